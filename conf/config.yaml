@@ -1,0 +1,41 @@
+# The keys and their defaults. `python -m runner --help` and docs/keys.md explain them.
+defaults:
+  - _self_
+  - kernel: auto
+  - memory: auto
+
+op: gemm
+size: 1024
+m: ${size}
+n: ${size}
+k: ${size}
+dtype: float32
+alpha: 1
+beta: 0
+trans_a: false
+trans_b: false
+
+input:
+  a: null
+  b: null
+  c: null
+seed: 0
+save: null
+show: false
+
+device: auto
+host: native
+
+iterations: auto
+warmup: auto
+sample_seconds: 2
+timeout: 600
+cache: "on"
+label: ""
+
+hydra:
+  # Empty: a new folder under outputs/.
+  run:
+    dir: ""
+  sweep:
+    dir: ""

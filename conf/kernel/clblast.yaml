@@ -1,0 +1,2 @@
+# Baseline: CLBlast.
+_target_: runner.baselines.clblast.Clblast

@@ -1,0 +1,2 @@
+# Baseline: cuBLAS, without TF32.
+_target_: runner.baselines.cublas.Cublas

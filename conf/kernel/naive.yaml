@@ -1,0 +1,2 @@
+# A work-item for each element.
+_target_: runner.launch.naive.Naive

@@ -1,0 +1,2 @@
+# Baseline: the host's BLAS.
+_target_: runner.baselines.numpy.NumPy

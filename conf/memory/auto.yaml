@@ -1,0 +1,2 @@
+# The best strategy for the device and for host.
+_target_: strategies.auto.Auto

@@ -1,0 +1,2 @@
+# Write from pageable memory, run, read.
+_target_: strategies.plain.Plain

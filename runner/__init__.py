@@ -1,0 +1,1 @@
+"""Verified matrix products on any OpenCL device, and where their time goes."""

@@ -1,0 +1,5 @@
+"""`python -m runner`."""
+
+from runner.commands.main import main
+
+raise SystemExit(main())

@@ -1,0 +1,1 @@
+"""Other people's GEMMs, under the same clock and the same verification."""

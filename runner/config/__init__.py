@@ -1,0 +1,1 @@
+"""From keys and Hydra's config groups to frozen jobs."""

@@ -1,0 +1,131 @@
+"""Composing configs with Hydra: once for each choice of groups, then by updating copies."""
+
+import copy
+import json
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from hydra import compose, initialize_config_dir
+from hydra.core.override_parser.types import Quote, QuotedString
+from hydra.errors import HydraException
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import OmegaConfBaseException
+from yaml import YAMLError
+
+from runner.core.errors import BadInput, one_of, suggestion
+from runner.core.files import data_folder
+
+Config = dict[str, Any]
+
+
+class Text(str):
+    """A value that is never interpolated."""
+
+
+class Composer:
+    """`folders` add options to the config groups, as Hydra's `--config-dir` does."""
+
+    def __init__(self, folders: Sequence[Path] = ()) -> None:
+        for folder in folders:
+            if not folder.is_dir():
+                raise BadInput(f"--config-dir {folder} is no folder: check the path")
+        self.folders = [folder.resolve() for folder in folders]
+        self._groups: dict[str, dict[str, Path]] = {}
+        for folder in (data_folder("conf"), *self.folders):
+            for file in sorted(folder.glob("*/*.yaml")):
+                self._groups.setdefault(file.parent.name, {}).setdefault(file.stem, file)
+        self._composed: dict[tuple[str, ...], tuple[DictConfig, DictConfig]] = {}
+
+    def options(self, group: str) -> Mapping[str, Path]:
+        return self._groups.get(group, {})
+
+    def knows(self, settings: Mapping[str, Any], key: str) -> bool:
+        """Whether `key` exists under the groups that `settings` choose."""
+        return self._is_for_hydra(key) or key in _leaves(self._base(settings)[0])
+
+    def config(self, settings: Mapping[str, Any]) -> Config:
+        """The resolved config. Under `hydra` are the chosen options and the named folders."""
+        base, hydra = self._base(settings)
+        config = copy.deepcopy(base)
+        texts = {key: value for key, value in settings.items() if isinstance(value, Text)}
+        try:
+            for key, value in settings.items():
+                if not self.knows(settings, key):
+                    raise self.unknown(settings, key)
+                if not self._is_for_hydra(key):
+                    OmegaConf.update(config, key, _escaped(value) if key in texts else value)
+            config.hydra = {
+                "choices": {group: hydra.runtime.choices[group] for group in ("kernel", "memory")},
+                **{x: OmegaConf.to_container(hydra[x])["dir"] for x in ("run", "sweep")},  # type: ignore[index, call-overload]
+            }
+            resolved: Config = OmegaConf.to_container(config, resolve=True)  # type: ignore[assignment]
+        except (OmegaConfBaseException, KeyError) as error:
+            raise BadInput(f"{_first_line(error)}: check the keys against --help") from None
+        return resolved
+
+    def hydra_config(self, settings: Mapping[str, Any]) -> DictConfig:
+        return self._base(settings)[1]
+
+    def unknown(self, settings: Mapping[str, Any], key: str) -> BadInput:
+        base, hydra = self._base(settings)
+        keys = [*self._groups, *_leaves(base)]
+        group = key.partition(".")[0]
+        if group not in ("kernel", "memory"):
+            return BadInput(f"there is no key {key}{suggestion(key, keys)}: see --help")
+        own = ", ".join(x for x in keys if x.startswith(f"{group}.") and "_target_" not in x)
+        remedy = f"its keys are {own}" if own else f"leave it out, or choose another {group}"
+        return BadInput(f"{group}={hydra.runtime.choices[group]} has no {key}: {remedy}")
+
+    def _is_for_hydra(self, key: str) -> bool:
+        return key in self._groups or key.startswith(("hydra.", "hydra/", "+", "~"))
+
+    def _base(self, settings: Mapping[str, Any]) -> tuple[DictConfig, DictConfig]:
+        """The job's part and Hydra's own part of the config, before any plain value is set."""
+        words = []
+        for key, value in settings.items():
+            if key in self._groups:
+                words.append(f"{key}={one_of(key, value, self._groups[key])}")
+            elif self._is_for_hydra(key):
+                words.append(key if key.startswith("~") else f"{key}={_quoted(value)}")
+        if tuple(words) not in self._composed:
+            search = ",".join(_quoted(f"file://{folder}") for folder in self.folders)
+            try:
+                with initialize_config_dir(str(data_folder("conf")), version_base="1.3"):
+                    config = compose("config", [*words, f"hydra.searchpath=[{search}]"], True)
+            except (HydraException, OmegaConfBaseException, YAMLError) as error:
+                raise BadInput(f"{_first_line(error)}: check the keys against --help") from None
+            OmegaConf.set_struct(config, False)
+            hydra = config.pop("hydra")
+            self._composed[tuple(words)] = config, hydra
+        return self._composed[tuple(words)]
+
+
+def _leaves(config: DictConfig) -> list[str]:
+    def walk(node: Any, prefix: str) -> list[str]:
+        if not isinstance(node, dict) or not node:
+            return [prefix[:-1]]
+        return [leaf for key, child in node.items() for leaf in walk(child, f"{prefix}{key}.")]
+
+    return walk(OmegaConf.to_container(config), "")
+
+
+def _quoted(value: object) -> str:
+    """In Hydra's grammar."""
+    if isinstance(value, str):
+        return QuotedString(value, Quote.single).with_quotes()
+    if isinstance(value, dict):
+        return "{" + ",".join(f"{key}:{_quoted(x)}" for key, x in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(_quoted, value)) + "]"
+    return json.dumps(value)
+
+
+def _escaped(text: str) -> str:
+    """In OmegaConf's grammar, where only the backslashes before a `${` are special."""
+    return re.sub(r"(\\*)\$\{", r"\1\1\\${", text)
+
+
+def _first_line(error: Exception) -> str:
+    return str(error).strip().partition("\n")[0].rstrip(".")

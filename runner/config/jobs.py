@@ -1,0 +1,173 @@
+"""From a resolved config to a frozen job. Every value is checked here, once."""
+
+import math
+import os
+from collections.abc import Collection
+from pathlib import Path
+
+import numpy as np
+
+from runner.config.composer import Config
+from runner.core.errors import BadInput, one_of, whole
+from runner.core.problem import DTYPES, LONGEST_SIDE, OPS, Array, Problem
+from runner.measure.inputs import Constant, File, Ramp, Source
+from runner.measure.job import Component, Job
+from runner.results.folder import require_writable
+
+_LARGEST_COUNT = 2**63 - 1  # what a table's column holds
+_LONGEST_WAIT = 10**6  # seconds; about the most that the system's poll takes
+
+
+def make_job(config: Config, given: Collection[str], number: int | None = None) -> Job:
+    """Files set the shape and the dtype, except for the keys that the user has `given`.
+
+    The job's `number` in a sweep goes into the name of what it saves: `c.npy` becomes `c-0.npy`.
+    """
+    sources = {
+        name: _source(name, text)
+        for name, text in config["input"].items()
+        if text not in (None, "random")
+    }
+    files = {name: source for name, source in sources.items() if isinstance(source, File)}
+    problem = _problem(config, given, {name: file.open(name) for name, file in files.items()})
+    return Job(
+        problem=problem,
+        kernel=_component(config, "kernel"),
+        memory=_component(config, "memory"),
+        host=one_of("host", config["host"], ("native", "numpy")),
+        device=str(config["device"] if config["device"] not in (None, "") else "auto"),
+        sources={name: sources[name] for name in problem.inputs if name in sources},
+        seed=_count("seed", config["seed"], 0),
+        iterations=_count_or_auto(config, "iterations", 1),
+        warmup=_count_or_auto(config, "warmup", 0),
+        sample_seconds=_seconds(config, "sample_seconds"),
+        timeout=_seconds(config, "timeout"),
+        cache=_switch(config, "cache"),
+        save=_save_path(config["save"], number, files.values()),
+        show=_switch(config, "show"),
+    )
+
+
+def as_path(text: object) -> Path:
+    """A shell does not expand the tilde in `key=~/file`."""
+    return Path(os.path.expanduser(str(text))).absolute()  # noqa: PTH111 - Path's can raise
+
+
+def _problem(config: Config, given: Collection[str], arrays: dict[str, Array]) -> Problem:
+    op = one_of("op", config["op"], OPS)
+    _count("size", config["size"], 1)
+    sides = {side: _count(side, config[side], 1) for side in "mnk"}
+    trans = {name: _switch(config, f"trans_{name}") for name in "ab"}
+    # Each side that is settled, with what settled it.
+    settled = {side: f"{side}={sides[side]}" for side in "mnk" if side in given}
+
+    def settle(side: str, length: int, by: str) -> None:
+        if side in settled and sides[side] != length:
+            raise BadInput(
+                f"shapes do not match: {by} makes {side} {length}, but {settled[side]} makes it "
+                f"{sides[side]}; A must be m x k, B k x n and C m x n"
+            )
+        sides[side], settled[side] = length, by
+
+    for side in {"gemm": "", "gemv": "n", "asum": "mn"}[op]:
+        settle(side, 1, f"op={op}")
+    if op == "asum":
+        if "b" in arrays or trans["a"] or trans["b"]:
+            raise BadInput("op=asum sums input.a alone: leave out input.b, trans_a and trans_b")
+        arrays = {name: array.reshape(-1) for name, array in arrays.items()}
+    for name, array in arrays.items():
+        shape = array.shape
+        if array.ndim < 2:  # as in numpy.matmul, a vector is a row of A or a column of B
+            column = name == "b" or (name == "c" and sides["n"] == 1)
+            shape = (array.size, 1) if column else (1, array.size)
+        elif trans.get(name):
+            shape = shape[::-1]
+        by = f"input.{name} ({' x '.join(map(str, array.shape or (1,)))})"
+        for side, length in zip({"a": "mk", "b": "kn", "c": "mn"}[name], shape, strict=True):
+            settle(side, length, by)
+    if op != "asum" and max(sides.values()) > LONGEST_SIDE:
+        raise BadInput(f"a side of {max(sides.values())} is too long: keep to {LONGEST_SIDE}")
+
+    dtype = one_of("dtype", config["dtype"], DTYPES)
+    if arrays and "dtype" not in given:
+        found = np.result_type(*arrays.values())
+        dtype = found.name if found.kind == "f" else np.promote_types(found, np.float32).name
+        if dtype not in DTYPES:
+            raise BadInput(f"the inputs are {dtype}: add dtype=float64 to have them rounded")
+    alpha, beta = (_factor(config, key, dtype) for key in ("alpha", "beta"))
+    return Problem(*sides.values(), dtype, alpha, beta, trans["a"], trans["b"], op)
+
+
+def _source(name: str, text: object) -> Source:
+    if name not in ("a", "b", "c"):
+        raise BadInput(f"there is no input.{name}: use input.a, input.b or input.c")
+    path = as_path(text)
+    if os.path.isfile(path):  # noqa: PTH113 - Path's raises on a name that is too long
+        return File(path)
+    if text == "ramp":
+        return Ramp()
+    try:
+        return Constant(float(str(text)))
+    except ValueError:
+        raise BadInput(
+            f"input.{name}={text} is no file: give a .npy file, a number, ramp or random"
+        ) from None
+
+
+def _save_path(text: object, number: int | None, inputs: Collection[File]) -> Path | None:
+    if text in (None, ""):
+        return None
+    path = as_path(text)
+    if number is not None and not path.is_dir():
+        path = path.with_stem(f"{path.stem}-{number}")
+    path = path.resolve()
+    if path.is_dir():
+        raise BadInput(f"save={text} is a folder: name a file")
+    if path.exists() and not path.is_file():
+        raise BadInput(f"save={text} is no ordinary file: name another")
+    if path.exists() and any(path.samefile(file.path) for file in inputs):
+        raise BadInput(f"save={text} would overwrite an input: name another file")
+    require_writable(path.parent, f"save={text}")
+    return path
+
+
+def _component(config: Config, group: str) -> Component:
+    name, params = config["hydra"]["choices"][group], dict(config[group])
+    if "_target_" not in params:
+        raise BadInput(f"{group}/{name}.yaml names no class: add _target_ to it")
+    return Component(name, params.pop("_target_"), params)
+
+
+def _count(key: str, value: object, least: int) -> int:
+    if (count := whole(key, value, least)) > _LARGEST_COUNT:
+        raise BadInput(f"{key}={value} is too large: keep it below 2^63")
+    return count
+
+
+def _count_or_auto(config: Config, key: str, least: int) -> int | None:
+    return None if config[key] == "auto" else _count(key, config[key], least)
+
+
+def _number(config: Config, key: str, least: float, most: float) -> float:
+    value = config[key]
+    if isinstance(value, bool) or not isinstance(value, int | float) or not least <= value <= most:
+        raise BadInput(f"{key}={value} is not valid: give a number from {least:.3g} to {most:.3g}")
+    return float(value)
+
+
+def _seconds(config: Config, key: str) -> float:
+    return _number(config, key, 0.001, _LONGEST_WAIT)
+
+
+def _factor(config: Config, key: str, dtype: str) -> float:
+    """Kernels take alpha and beta in the type of their sums, which has to hold them."""
+    limits = np.finfo(np.promote_types(dtype, np.float32))
+    value = _number(config, key, -float(limits.max), float(limits.max))
+    if 0 < math.fabs(value) < float(limits.tiny):
+        raise BadInput(f"{key}={value} is too small for {dtype}: give 0, or {limits.tiny:.3g} or more")
+    return value
+
+
+def _switch(config: Config, key: str) -> bool:
+    states = {"true": True, "false": False, "on": True, "off": False}
+    return states[one_of(key, str(config[key]).lower(), states)]

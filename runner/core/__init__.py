@@ -1,0 +1,1 @@
+"""What everything else stands on: problems, devices, timelines and the contracts."""

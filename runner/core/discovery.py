@@ -1,0 +1,80 @@
+"""Finding the OpenCL devices, and the one that a user means."""
+
+import functools
+import os
+import platform
+from importlib import metadata
+
+import pyopencl as cl
+
+from runner.core.device import Device
+from runner.core.errors import BadInput
+
+
+@functools.cache
+def all_devices() -> tuple[Device, ...]:
+    """Each usable device once, GPUs first. The position here is the index that users give."""
+    _announce_cpu_extra()
+    try:
+        platforms = cl.get_platforms()
+    except cl.Error:  # how the loader says that no driver is installed
+        platforms = []
+    # A driver that is registered twice is listed twice. Twin cards on one platform are kept.
+    by_platform = {}
+    for each in platforms:
+        try:
+            handles = each.get_devices()
+        except cl.Error:  # a driver without its hardware
+            continue
+        usable = [Device(one) for one in handles if one.available and one.compiler_available]
+        by_platform[each.version, *(device.facts for device in usable)] = usable
+    devices = [device for usable in by_platform.values() for device in usable]
+    if not devices:
+        raise BadInput(f"no OpenCL device was found: {installation_advice()}")
+    return tuple(sorted(devices, key=lambda d: (d.facts.kind != "gpu", d.facts.platform)))
+
+
+def choose_device(wanted: str) -> Device:
+    """`auto`, `gpu`, `cpu`, an index, or part of a device's or a platform's name."""
+    devices = all_devices()
+    text = wanted.casefold()
+    if text == "auto":
+        matches = list(devices)
+    elif text in ("gpu", "cpu"):
+        matches = [device for device in devices if device.facts.kind == text]
+    elif text.isdecimal() and len(text) < 3:  # longer numbers are parts of names, such as 4090
+        matches = list(devices[int(text) : int(text) + 1])
+    else:
+        matches = [d for d in devices if text in f"{d.facts.name}\n{d.facts.platform}".casefold()]
+    if not matches:
+        known = "; ".join(f"{i} = {d.facts.name}, {d.facts.platform}" for i, d in enumerate(devices))
+        raise BadInput(f"device={wanted} matches no device: choose from {known}")
+    return max(matches, key=_strength)
+
+
+def installation_advice() -> str:
+    if platform.system() == "Darwin":
+        return "macOS has its own driver; in a virtual machine, install PoCL (brew install pocl)"
+    advice = "install your GPU's OpenCL driver, or PoCL for the CPU (apt install pocl-opencl-icd)"
+    if platform.machine() == "x86_64":
+        advice += ', or without root the cpu extra (pip install ".[cpu]" in the checkout)'
+    return advice
+
+
+def _strength(device: Device) -> tuple[bool, bool, bool, int]:
+    facts = device.facts
+    return facts.kind == "gpu", facts.kind == "cpu", not facts.shares_memory, facts.compute_units
+
+
+def _announce_cpu_extra() -> None:
+    """Tell the loader of the `cpu` extra's runtime, whose own .icd file holds a wrong path.
+
+    OCL_ICD_FILENAMES adds to the system's drivers, and is read at the first platform query.
+    """
+    try:
+        files = metadata.files("intel-opencl-rt") or []
+    except metadata.PackageNotFoundError:
+        return
+    ours = [os.path.normpath(file.locate()) for file in files if file.name == "libintelocl.so"]
+    known = os.environ.get("OCL_ICD_FILENAMES", "").split(os.pathsep)
+    os.environ["OCL_ICD_FILENAMES"] = os.pathsep.join(filter(None, dict.fromkeys(known + ours)))

@@ -1,0 +1,37 @@
+"""Where the product's own files are, and how a file is replaced safely."""
+
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+import platformdirs
+
+PACKAGE = Path(__file__).resolve().parent.parent
+
+
+def data_folder(name: str) -> Path:
+    """`conf` or `kernels`: inside the package in a wheel, beside it in a checkout."""
+    installed = PACKAGE / name
+    return installed if installed.is_dir() else PACKAGE.parent / name
+
+
+def cache_folder() -> Path:
+    """The folder for what can be made again: program binaries and kernels' proofs."""
+    chosen = os.environ.get("MATMUL_RUNNER_CACHE")
+    return Path(chosen) if chosen else platformdirs.user_cache_path("matmul-runner")
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` once it is whole. On failure `path` is untouched."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)

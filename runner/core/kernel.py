@@ -1,0 +1,134 @@
+"""The contract for kernels. A kernel knows nothing of strategies, clocks or verification."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import pyopencl as cl
+
+from runner.core.device import Device
+from runner.core.problem import Problem
+
+Events = Sequence[cl.Event]
+
+
+@dataclass(frozen=True, slots=True)
+class View:
+    """A rows x columns matrix inside a buffer. `offset` and `stride` count elements.
+
+    Element (i, j) is at offset + i * stride + j, or offset + j * stride + i if `transposed`.
+    """
+
+    buffer: cl.Buffer
+    rows: int
+    columns: int
+    offset: int
+    stride: int
+    transposed: bool = False
+
+    def block(self, row: int, column: int, rows: int, columns: int) -> "View":
+        """The rows x columns part that starts at (row, column)."""
+        major, minor = (column, row) if self.transposed else (row, column)
+        offset = self.offset + major * self.stride + minor
+        return replace(self, rows=rows, columns=columns, offset=offset)
+
+    def flipped(self) -> "View":
+        """The transpose, in the same memory."""
+        return View(
+            self.buffer, self.columns, self.rows, self.offset, self.stride, not self.transposed
+        )
+
+    def aligned(self, width: int) -> bool:
+        """Whether each stored row is a whole number of aligned vectors of `width` elements."""
+        length = self.rows if self.transposed else self.columns
+        return not (self.offset % width or self.stride % width or length % width)
+
+
+class Panel(NamedTuple):
+    """A part of an operand, with the scratch memory that the plan asked for to go with it."""
+
+    view: View
+    scratch: cl.Buffer | None = None
+
+
+class Scratch(NamedTuple):
+    """Bytes of scratch memory for a panel of A, a panel of B and a block of C."""
+
+    a: int = 0
+    b: int = 0
+    c: int = 0
+
+
+class Plan(ABC):
+    """A kernel fitted to a device and a problem.
+
+    Each step enqueues on an in-order queue, after `wait_for`, and returns the events of all
+    that it enqueued. Steps take any part of the problem, transposed as the problem is. A
+    prepared panel serves any number of `multiply` steps, while its view and its scratch stay
+    unchanged. For `asum`, which has no B, pass the panel of A twice.
+    """
+
+    def __init__(self, name: str, params: Mapping[str, object]) -> None:
+        self.name = name  # the kernel that runs, which is never `auto`
+        self.params = dict(params)  # as fitted, for the results
+
+    def scratch(self, rows: int, columns: int, depth: int) -> Scratch:
+        """Enough for panels of A up to rows x depth, and of B up to depth x columns."""
+        return Scratch()
+
+    def prepare_a(self, queue: cl.CommandQueue, a: Panel, wait_for: Events = ()) -> Events:
+        return ()
+
+    def prepare_b(self, queue: cl.CommandQueue, b: Panel, wait_for: Events = ()) -> Events:
+        return ()
+
+    @abstractmethod
+    def multiply(
+        self,
+        queue: cl.CommandQueue,
+        a: Panel,
+        b: Panel,
+        c: Panel,
+        alpha: float,
+        beta: float,
+        wait_for: Events = (),
+    ) -> Events:
+        """c = alpha a b + beta c, from prepared panels. With beta = 0, c is not read."""
+
+    def product(
+        self,
+        queue: cl.CommandQueue,
+        a: Panel,
+        b: Panel,
+        c: Panel,
+        alpha: float,
+        beta: float,
+        wait_for: Events = (),
+    ) -> Events:
+        """All three steps at once. A plan may override this to use fewer launches."""
+        return [
+            *self.prepare_a(queue, a, wait_for),
+            *self.prepare_b(queue, b, wait_for),
+            *self.multiply(queue, a, b, c, alpha, beta, wait_for),
+        ]
+
+
+class Builder(ABC):
+    """Turns OpenCL C into programs for one device, and keeps the account of it."""
+
+    device: Device
+
+    @abstractmethod
+    def build(
+        self, source: str, options: Sequence[str] = (), edits: Sequence[tuple[str, str]] = ()
+    ) -> cl.Program:
+        """`edits` are replacements made in the binary, for drivers whose binaries are text."""
+
+
+class Kernel(ABC):
+    """A way to compute. Its constructor takes the `kernel.*` keys, and checks them."""
+
+    @abstractmethod
+    def plan(self, builder: Builder, problem: Problem) -> Plan:
+        """Fit to `builder.device`, or raise `Unsupported` with the reason."""

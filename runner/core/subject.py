@@ -1,0 +1,62 @@
+"""What the pipeline measures: a kernel under a strategy, or a baseline with its own memory."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+from runner.core.problem import Array, Problem
+from runner.core.timeline import Iteration
+
+
+@dataclass(frozen=True)
+class Identity:
+    """What runs, and where."""
+
+    kernel: str
+    params: Mapping[str, object]
+    memory: str
+    facts: Mapping[str, Any]  # of the device: at least name, platform and driver
+    memory_params: Mapping[str, object] = field(default_factory=dict)
+
+
+class Subject(ABC):
+    """One problem, ready to be computed again and again. Making one allocates no operands."""
+
+    identity: Identity
+    host_copies = 1  # how many times over it holds the operands in the host's memory
+
+    @abstractmethod
+    def open(self) -> None:
+        """Allocate, or raise `Unsupported`."""
+
+    @abstractmethod
+    def load(self, inputs: Mapping[str, Array]) -> None:
+        """Poison every copy of C with NaN, and take these inputs for the iterations to come."""
+
+    @abstractmethod
+    def iterate(self) -> Iteration:
+        """Compute once, starting from the same inputs each time."""
+
+    @abstractmethod
+    def result(self) -> Array:
+        """C after the last iteration, valid until the next call."""
+
+    @abstractmethod
+    def copied(self) -> str:
+        """Whether an iteration moves data: `yes`, `no` or `unknown`."""
+
+    def damage(self) -> str | None:
+        """Where something wrote outside an operand, if anywhere."""
+        return None
+
+    def close(self) -> None:  # noqa: B027 - most memory frees itself
+        """Free what `open` allocated, even if it failed halfway."""
+
+
+class Baseline(ABC):
+    """A `kernel=` that does not go through OpenCL, and so brings its own memory."""
+
+    @abstractmethod
+    def subject(self, problem: Problem, memory: str, host: str, device: str) -> Subject:
+        """Take on a problem, or raise `Unsupported` with the reason."""

@@ -1,0 +1,1 @@
+"""The host side of each kernel family: builds, geometry and packing."""

@@ -1,0 +1,109 @@
+"""From the files in `kernels/` to launches on a queue."""
+
+import functools
+from abc import abstractmethod
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyopencl as cl
+
+from runner.core.files import data_folder
+from runner.core.kernel import Builder, Events, Panel, Plan, View
+from runner.core.problem import Problem
+
+Argument = int | float | cl.Buffer | None
+
+
+class Launch(NamedTuple):
+    kernel: cl.Kernel
+    size: tuple[int, ...]
+    group: tuple[int, ...] | None
+    arguments: Sequence[Argument]
+
+
+def enqueue(queue: cl.CommandQueue, launches: Iterable[Launch], wait_for: Events = ()) -> Events:
+    """Enqueue in order. Working out all the launches first keeps the gaps between them short."""
+    events = []
+    for kernel, size, group, arguments in launches:
+        events.append(kernel(queue, size, group, *arguments, wait_for=wait_for))
+        wait_for = ()
+    return events
+
+
+class LaunchPlan(Plan):
+    """A plan whose `multiply` step is a list of launches."""
+
+    @abstractmethod
+    def launches(self, a: Panel, b: Panel, c: Panel, alpha: float, beta: float) -> list[Launch]: ...
+
+    def multiply(
+        self,
+        queue: cl.CommandQueue,
+        a: Panel,
+        b: Panel,
+        c: Panel,
+        alpha: float,
+        beta: float,
+        wait_for: Events = (),
+    ) -> Events:
+        return enqueue(queue, self.launches(a, b, c, alpha, beta), wait_for)
+
+
+@functools.cache
+def read_source(name: str) -> str:
+    return f'#line 1 "{name}"\n' + (data_folder("kernels") / name).read_text(encoding="utf-8")
+
+
+class Program:
+    """`common.cl` and some more files, built for a problem's dtype and transposes."""
+
+    def __init__(
+        self,
+        builder: Builder,
+        problem: Problem,
+        files: Sequence[str],
+        defines: Mapping[str, object],
+        edits: Sequence[tuple[str, str]] = (),
+    ) -> None:
+        macros = {
+            "BITS": 8 * np.dtype(problem.dtype).itemsize,
+            "TRANS_A": problem.trans_a,
+            "TRANS_B": problem.trans_b,
+            **defines,
+        }
+        source = "".join(
+            f"#define {name} {int(value) if isinstance(value, bool) else value}\n"
+            for name, value in macros.items()
+        )
+        source += "".join(map(read_source, ["common.cl", *files]))
+        self._handle = builder.device.handle
+        self._program = builder.build(source, edits=edits)
+        self._scalars: dict[type, Any] = {int: np.int64, float: problem.sum_dtype}
+        self._kernels: dict[str, cl.Kernel] = {}
+
+    def largest_group(self, name: str) -> int:
+        """A kernel's own limit, which its registers can hold below the device's."""
+        query = cl.kernel_work_group_info.WORK_GROUP_SIZE
+        return int(cl.Kernel(self._program, name).get_work_group_info(query, self._handle))
+
+    def launch(
+        self, name: str, size: tuple[int, ...], group: tuple[int, ...] | None, *arguments: Argument
+    ) -> Launch:
+        """An `int` argument is passed as a `long`, and a `float` as a `real`."""
+        if name not in self._kernels:
+            kernel = self._kernels[name] = cl.Kernel(self._program, name)
+            # Untyped scalars would cost pyopencl more than the launch itself.
+            kernel.set_scalar_arg_dtypes([self._scalars.get(type(x)) for x in arguments])
+        return Launch(self._kernels[name], size, group, arguments)
+
+
+def matrix_arguments(view: View) -> tuple[Argument, ...]:
+    """The values of MATRIX in `common.cl`."""
+    return view.buffer, view.offset, view.stride
+
+
+def gemm_arguments(a: View, b: View, c: View, alpha: float, beta: float) -> tuple[Argument, ...]:
+    """The values of GEMM_ARGUMENTS in `common.cl`."""
+    matrices = *matrix_arguments(a), *matrix_arguments(b), *matrix_arguments(c)
+    return c.rows, c.columns, a.columns, float(alpha), float(beta), *matrices

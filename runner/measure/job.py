@@ -1,0 +1,68 @@
+"""A job as the pipeline receives it, and what comes of it."""
+
+import pkgutil
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from runner.core.errors import BadInput
+from runner.core.problem import Problem
+from runner.core.subject import Identity
+from runner.core.timeline import Iteration
+from runner.measure.inputs import Source
+
+
+@dataclass(frozen=True)
+class Component:
+    """A kernel or a strategy: the option that was chosen, its class, and its keys."""
+
+    name: str
+    target: str
+    params: Mapping[str, Any] = field(default_factory=dict)
+
+    def make(self) -> object:
+        try:
+            factory = pkgutil.resolve_name(self.target)
+        except (ImportError, AttributeError, ValueError) as error:
+            raise BadInput(
+                f"cannot load {self.target} ({error}): check _target_ in {self.name}.yaml"
+            ) from None
+        return factory(**self.params)
+
+
+@dataclass(frozen=True)
+class Job:
+    """`iterations` and `warmup` are None for `auto`."""
+
+    problem: Problem
+    kernel: Component
+    memory: Component
+    host: str = "native"
+    device: str = "auto"
+    sources: Mapping[str, Source] = field(default_factory=dict)  # of inputs that are not random
+    seed: int = 0
+    iterations: int | None = None
+    warmup: int | None = None
+    sample_seconds: float = 2.0
+    timeout: float = 600.0
+    cache: bool = True
+    save: Path | None = None
+    show: bool = False
+
+
+@dataclass
+class Outcome:
+    """All that is known of a job so far. It stays an `error` until it is verified."""
+
+    status: str = "error"
+    reason: str = ""
+    bad_input: bool = False  # the request was at fault, not the kernel or the device
+    identity: Identity | None = None
+    build_ms: float | None = None
+    sources: list[str] = field(default_factory=list)  # the hashes of the programs' sources
+    warmups: list[Iteration] = field(default_factory=list)
+    iterations: list[Iteration] = field(default_factory=list)
+    copied: str | None = None
+    error: float | None = None
+    shown: dict[str, str] = field(default_factory=dict)  # the matrices as text, for `show`

@@ -1,0 +1,144 @@
+"""One job from start to end: plan, prepare, warm up, iterate, verify."""
+
+import functools
+import os
+from collections.abc import Callable, Mapping
+from contextlib import closing
+
+import numpy as np
+import pyopencl as cl
+
+from runner.core.discovery import choose_device
+from runner.core.errors import BadInput, Unsupported, Wrong
+from runner.core.files import replacing
+from runner.core.kernel import Kernel
+from runner.core.problem import Array, Problem
+from runner.core.strategy import Strategy
+from runner.core.subject import Baseline, Subject
+from runner.core.units import in_bytes
+from runner.launch.compiler import Compiler
+from runner.measure.inputs import File, make_inputs
+from runner.measure.job import Job, Outcome
+from runner.measure.opencl import OpenCLSubject
+from runner.measure.reference import Reference
+from runner.measure.sampling import sample, wait_until_quiet, warm_up
+from runner.measure.verify import verify
+
+# Called with the outcome so far, the stage, and the part of that stage that is done.
+Report = Callable[[Outcome, str, float], None]
+
+
+def measure(job: Job, report: Report = lambda *_: None) -> Outcome:
+    """Run a job in this process. Whatever goes wrong ends up in the outcome."""
+    outcome = Outcome()
+    try:
+        _run(job, outcome, functools.partial(report, outcome))
+        outcome.status = "ok"
+    except Wrong as fault:
+        outcome.status, outcome.reason = "wrong", str(fault)
+    except Unsupported as refusal:
+        outcome.status, outcome.reason = "skipped", str(refusal)
+    except BadInput as refusal:
+        outcome.reason, outcome.bad_input = str(refusal), True
+    except (MemoryError, cl.MemoryError) as error:
+        outcome.reason = f"out of memory ({error}): use a smaller size, or free some memory"
+    except Exception as error:
+        outcome.reason = f"{type(error).__name__}: {error}"
+    return outcome
+
+
+def _run(job: Job, outcome: Outcome, report: Callable[[str, float], None]) -> None:
+    problem = job.problem
+    report("building", 0)
+    _require_host_memory(problem, copies=1)
+    subject, compiler = _subject(job)
+    outcome.identity = subject.identity
+    _require_host_memory(problem, copies=1 + subject.host_copies)
+    flushes = not subject.identity.facts.get("subnormals", True)
+
+    def check(inputs: Mapping[str, Array], random: bool, when: str) -> tuple[Array, float]:
+        result = subject.result().copy()
+        try:
+            if damage := subject.damage():
+                raise Wrong(damage)
+            return result, verify(Reference(problem, inputs, random, flushes), result, job.seed)
+        except Wrong as fault:
+            raise Wrong(f"{fault}{when}") from None
+
+    with closing(subject):
+        report("preparing", 0)
+        subject.open()
+        inputs = make_inputs(problem, job.sources, job.seed)
+        subject.load(inputs)
+        wait_until_quiet()
+        report("warming up", 0)
+        outcome.warmups = warm_up(subject.iterate, job.warmup, lambda x: report("warming up", x))
+        outcome.iterations = sample(
+            subject.iterate, job.iterations, job.sample_seconds, lambda x: report("timing", x)
+        )
+        outcome.copied = subject.copied()
+        if compiler:
+            outcome.build_ms, outcome.sources = compiler.milliseconds, sorted(compiler.sources)
+
+        report("verifying", 0)
+        result, outcome.error = check(inputs, not job.sources, "")
+        if job.show:
+            outcome.shown = _as_text({**inputs, "result": result})
+
+        # A strategy that skips a transfer is right for as long as the inputs stay the same.
+        report("verifying", 0.5)
+        inputs.clear()
+        inputs = make_inputs(problem, {}, job.seed, draw=1)
+        subject.load(inputs)
+        subject.iterate()
+        check(inputs, True, ", on fresh inputs")
+    _save(job, result)
+
+
+def _subject(job: Job) -> tuple[Subject, Compiler | None]:
+    kernel, strategy = job.kernel.make(), job.memory.make()
+    if isinstance(kernel, Baseline):
+        return kernel.subject(job.problem, job.memory.name, job.host, job.device), None
+    if not isinstance(kernel, Kernel):
+        raise BadInput(f"{job.kernel.target} is no kernel: derive it from Kernel")
+    if not isinstance(strategy, Strategy):
+        raise BadInput(f"{job.memory.target} is no strategy: derive it from Strategy")
+    compiler = Compiler(choose_device(job.device), job.cache)
+    subject = OpenCLSubject(compiler, job.problem, kernel, strategy, job.memory.params, job.host)
+    return subject, compiler
+
+
+def _require_host_memory(problem: Problem, copies: int) -> None:
+    """Besides `copies` of the operands, both results are kept while they are verified."""
+    needed = copies * sum(map(problem.nbytes, problem.operands)) + problem.nbytes("c")
+    present = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    if needed > present:
+        raise Unsupported(
+            f"m={problem.m} n={problem.n} k={problem.k} needs {in_bytes(needed)} of memory, and "
+            f"this machine has {in_bytes(present)}: use a smaller size"
+        )
+
+
+def _as_text(matrices: Mapping[str, Array]) -> dict[str, str]:
+    return {
+        name: np.array2string(matrix, max_line_width=120, precision=5, threshold=256)
+        for name, matrix in matrices.items()
+    }
+
+
+def _save(job: Job, result: Array) -> None:
+    """Like `numpy.matmul`, this drops the side of length 1 that a vector operand gave."""
+    if job.save is None:
+        return
+    vectors = {
+        name
+        for name, source in job.sources.items()
+        if isinstance(source, File) and source.open(name).ndim < 2
+    }
+    vectors |= {"gemv": {"b"}, "asum": {"a", "b"}}.get(job.problem.op, set())
+    result = result.squeeze(tuple(axis for axis, name in enumerate("ab") if name in vectors))
+    try:
+        with replacing(job.save) as file:
+            np.save(file, result)
+    except OSError as error:
+        raise BadInput(f"save={job.save} cannot be written ({error}): give another path") from None

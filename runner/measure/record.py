@@ -1,0 +1,68 @@
+"""From the outcome of a job to its rows in the tables."""
+
+import json
+import socket
+import statistics
+from collections.abc import Mapping
+from dataclasses import asdict
+
+from runner.core.timeline import PHASES, Iteration
+from runner.measure.job import Job, Outcome
+from runner.results.schema import FORMAT, Record, Row
+from runner.results.statistics import events_are_credible, noise, unstable
+
+
+def record(head: Row, job: Job | None, outcome: Outcome) -> Record:
+    """`head` has the columns that name the job. `job` is None if the request was not valid."""
+    row: Row = {"format": FORMAT, **head, "hostname": socket.gethostname()}
+    row |= {"status": outcome.status, "reason": outcome.reason, "build_ms": outcome.build_ms}
+    if job:
+        row |= asdict(job.problem) | {"host": job.host, "seed": job.seed}
+        for column, asked in ("kernel", job.kernel), ("memory", job.memory):
+            row[column] = None if asked.name == "auto" else asked.name
+    facts: Mapping[str, object] = {}
+    if ran := outcome.identity:
+        facts = ran.facts
+        row |= {"kernel": ran.kernel, "params": _as_json(ran.params)}
+        row |= {"memory": ran.memory, "memory_params": _as_json(ran.memory_params)}
+        row |= {"device": facts["name"], "platform": facts["platform"], "driver": facts["driver"]}
+
+    credible = events_are_credible(outcome.iterations)
+    if job and outcome.status == "ok":
+        row |= _figures(job.problem.flops, outcome, credible)
+    iterations, events = [], []
+    for index, iteration in enumerate(outcome.warmups + outcome.iterations):
+        key = {"job": head["job"], "round": 0, "iteration": index}
+        iterations.append(key | {"warmup": index < len(outcome.warmups)} | _times(iteration, credible))
+        events += [key | command._asdict() for command in iteration.commands]
+    return Record(row, iterations, events, facts, outcome.sources)
+
+
+def _figures(flops: int, outcome: Outcome, credible: bool) -> Row:
+    totals = [iteration.total_ms for iteration in outcome.iterations]
+    times = [_times(iteration, credible) for iteration in outcome.iterations]
+    medians = {
+        column: statistics.median(values)
+        for column in times[0]
+        if (values := [x for each in times if (x := each[column]) is not None])
+    }
+    row: Row = {"iterations": len(totals), "copied": outcome.copied, "error": outcome.error}
+    row |= medians | {"noise": noise(totals) if len(totals) > 1 else None}
+    for name in "kernel", "total":
+        if medians.get(f"{name}_ms"):
+            row[f"{name}_gflops"] = flops / medians[f"{name}_ms"] / 1e6
+    for name in "upload", "download":
+        moved = outcome.iterations[0].phase_bytes(name)
+        if moved and medians.get(f"{name}_ms"):
+            row[f"{name}_gbps"] = moved / medians[f"{name}_ms"] / 1e6
+    flags = {"unstable": unstable(totals), "bad_event_times": not credible}
+    return row | {"flags": " ".join(flag for flag, raised in flags.items() if raised)}
+
+
+def _times(iteration: Iteration, credible: bool) -> dict[str, float | None]:
+    phases = {f"{phase}_ms": iteration.phase_ms(phase) if credible else None for phase in PHASES}
+    return phases | {"total_ms": iteration.total_ms}
+
+
+def _as_json(params: Mapping[str, object]) -> str:
+    return json.dumps(params, sort_keys=True, separators=(",", ":"), default=str)

@@ -1,0 +1,1 @@
+"""The tables: one schema, writing and loading."""

@@ -1,0 +1,65 @@
+"""The columns of the tables. Within one `FORMAT`, columns are only ever added."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+FORMAT = 1
+
+Row = dict[str, Any]
+
+
+def _columns(*groups: tuple[str, str]) -> dict[str, str]:
+    return {name: dtype for dtype, names in groups for name in names.split()}
+
+
+TEXT, COUNT, NUMBER, FLAG = "string", "Int64", "float64", "boolean"  # as pandas names them
+
+TABLES = {
+    "results": _columns(
+        (COUNT, "format job"),
+        (TEXT, "label started hostname requested status reason op kernel params"),
+        (TEXT, "memory memory_params host"),
+        (COUNT, "seed"),
+        (TEXT, "dtype"),
+        (COUNT, "m n k"),
+        (NUMBER, "alpha beta"),
+        (FLAG, "trans_a trans_b"),
+        (TEXT, "device platform driver"),
+        (COUNT, "iterations"),
+        (NUMBER, "build_ms upload_ms kernel_ms download_ms total_ms noise"),
+        (NUMBER, "kernel_gflops total_gflops upload_gbps download_gbps"),
+        (TEXT, "copied"),
+        (NUMBER, "error"),
+        (TEXT, "flags"),
+    ),
+    "iterations": _columns(
+        (COUNT, "job round iteration"),
+        (FLAG, "warmup"),
+        (NUMBER, "upload_ms kernel_ms download_ms total_ms"),
+    ),
+    "events": _columns(
+        (COUNT, "job round iteration"),
+        (TEXT, "phase command"),
+        (COUNT, "queue bytes queued submitted started ended"),
+    ),
+}
+
+
+class Record(NamedTuple):
+    """All that one job adds to a folder."""
+
+    result: Row
+    iterations: Sequence[Row]
+    events: Sequence[Row]
+    facts: Mapping[str, object]  # of its device
+    sources: Sequence[str]  # the hashes of its programs' sources
+
+
+def as_cell(text: str) -> str:
+    """An apostrophe keeps a spreadsheet from running text as a formula. Loading removes it."""
+    return f"'{text}" if re.match(r"\s*[=+\-@]|['\t\r]", text) else text
+
+
+def from_cell(cell: str) -> str:
+    return cell.removeprefix("'")

@@ -1,0 +1,38 @@
+"""How far a job's samples can be trusted."""
+
+import statistics
+from collections.abc import Sequence
+
+from runner.core.timeline import Iteration
+
+_UNSTABLE = 0.1  # of noise, or of drift between the two halves of the samples
+
+
+def noise(times: Sequence[float]) -> float:
+    """The interquartile range over the median."""
+    low, median, high = statistics.quantiles(times, n=4, method="inclusive")
+    return (high - low) / median
+
+
+def unstable(times: Sequence[float]) -> bool:
+    """Fewer than three samples cannot show that they are stable."""
+    if len(times) < 3:
+        return True
+    half = len(times) // 2
+    drift = abs(statistics.median(times[:half]) - statistics.median(times[half:]))
+    return max(noise(times), drift / statistics.median(times)) > _UNSTABLE
+
+
+def events_are_credible(iterations: Sequence[Iteration]) -> bool:
+    """Whether the device's timestamps agree with the host's clock.
+
+    No command may run backwards, and no iteration may outlast the host's own measure of it. Nor
+    may all of them fall far short of it, which is what timestamps in the wrong unit do.
+    """
+    timed = [iteration for iteration in iterations if iteration.commands]
+    for iteration in timed:
+        if any(not 0 < c.started <= c.ended for c in iteration.commands):
+            return False
+        if iteration.phase_ms("kernel") == 0 or iteration.span_ms > 1.05 * iteration.total_ms + 0.05:
+            return False
+    return not timed or any(x.span_ms > (x.total_ms - x.staging_ms) / 2 - 0.5 for x in timed)

@@ -1,0 +1,14 @@
+"""Write from page-locked memory, run, read."""
+
+from runner.core.problem import Array
+from strategies.plain import Plain
+
+
+class Pinned(Plain):
+    """The host's arrays are ALLOC_HOST_PTR buffers, mapped once, which a GPU reads by DMA."""
+
+    name = "pinned"
+    staged = True
+
+    def host_array(self, name: str) -> Array:
+        return self.space.pinned(name)
