@@ -77,8 +77,9 @@ class Program:
             for name, value in macros.items()
         )
         source += "".join(map(read_source, ["common.cl", *files]))
+        self.source = source
         self._handle = builder.device.handle
-        self._program = builder.build(source, edits=edits)
+        self._program = builder.build(source, ["-w"], edits)  # or PoCL counts warnings aloud
         self._scalars: dict[type, Any] = {int: np.int64, float: problem.sum_dtype}
         self._kernels: dict[str, cl.Kernel] = {}
 

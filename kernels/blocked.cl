@@ -1,0 +1,126 @@
+// New ideas: vector loads, and fetching the next tiles while these are multiplied.
+//
+// Like `ppt`, but everything moves in quads of four elements, and local memory holds two pairs of
+// tiles. While one pair is multiplied, the next is on its way from global memory into registers,
+// so a step needs one barrier and seldom waits for memory. Nothing depends on the size of a warp.
+//
+//   TILE_M, TILE_N, TILE_K   a work-group's tile of C, and its step along k
+//   ITEM_M, ITEM_N           a work-item's elements, in quads that are spread over the tile
+//   ALIGNED_A, _B, _C        whether a matrix's stored rows are whole aligned quads
+//
+// A "line" is a row of A or a column of B. In local memory both operands are [k][line].
+
+#define ITEMS_M (TILE_M / ITEM_M)
+#define ITEMS_N (TILE_N / ITEM_N)
+#define ITEMS (ITEMS_M * ITEMS_N)
+#define QUADS(lines) (((lines) * TILE_K / 4 + ITEMS - 1) / ITEMS)  // that an item fetches in a step
+#define PITCH(lines) ((lines) / 4 + 1)  // one more quad, so that a transposing store spreads over the banks
+typedef VECTOR(4) quad;
+
+// One operand. All but `origin`, `stride` and `count` are constants once this is inlined.
+typedef struct {
+  global const stored *origin;  // of the tile's first line
+  long stride;
+  int count;  // of the lines that exist from there on
+  int lines;  // in a tile
+  bool along_k, aligned;
+} Operand;
+
+// The (line, k) at which an item's q-th quad starts.
+INLINE int2 quad_place(Operand x, int q) {
+  const int index = get_local_id(0) + q * ITEMS;
+  if (x.along_k) return (int2)(index / (TILE_K / 4), index % (TILE_K / 4) * 4);
+  return (int2)(index % (x.lines / 4) * 4, index / (x.lines / 4));
+}
+
+INLINE bool has_quad(Operand x, int q) {
+  return x.lines * TILE_K / 4 % ITEMS == 0 || get_local_id(0) + q * ITEMS < x.lines * TILE_K / 4;
+}
+
+// Lines past the edge repeat the last one: they only feed sums that are never stored. Along k,
+// only the first step is `ragged`: it starts before the origin, and takes zeros there.
+INLINE void fetch(quad *into, Operand x, int first, bool ragged) {
+  UNROLL for (int q = 0; q < QUADS(x.lines); q++) {
+    const int2 place = quad_place(x, q);
+    const int i = first + place.y, line = min(place.x, x.count - (x.aligned && !x.along_k ? 4 : 1));
+    if (!has_quad(x, q)) continue;
+    global const stored *from = x.origin + (x.along_k ? line * x.stride + i : i * x.stride + line);
+    if (x.aligned) {
+      into[q] = ragged && i < 0 ? (quad)0 : LOAD_ALIGNED(4, from);
+    } else {
+      real values[4];
+      UNROLL for (int j = 0; j < 4; j++)
+        values[j] = ragged && i + (x.along_k ? j : 0) < 0 ? 0 : LOAD(from, x.along_k ? j : min(j, x.count - 1 - line));
+      into[q] = (quad)(values[0], values[1], values[2], values[3]);
+    }
+  }
+}
+
+INLINE void share(local quad *tile, Operand x, const quad *fetched) {
+  UNROLL for (int q = 0; q < QUADS(x.lines); q++) {
+    const int2 place = quad_place(x, q);
+    const int pitch = 4 * PITCH(x.lines);
+    if (!has_quad(x, q)) continue;
+    local real *to = (local real *)tile + place.y * pitch + place.x;
+    if (x.along_k) to[0] = fetched[q].x, to[pitch] = fetched[q].y, to[2 * pitch] = fetched[q].z, to[3 * pitch] = fetched[q].w;
+    else *(local quad *)to = fetched[q];
+  }
+}
+
+INLINE void multiply_tiles(quad sums[ITEM_M][ITEM_N / 4], local const quad *a, local const quad *b) {
+  UNROLL for (int i = 0; i < TILE_K; i++) {
+    quad from_b[ITEM_N / 4];
+    UNROLL for (int q = 0; q < ITEM_N / 4; q++) from_b[q] = b[i * PITCH(TILE_N) + q * ITEMS_N];
+    UNROLL for (int p = 0; p < ITEM_M / 4; p++) {
+      const quad from_a = a[i * PITCH(TILE_M) + p * ITEMS_M];
+      const real scalars[4] = {from_a.x, from_a.y, from_a.z, from_a.w};
+      UNROLL for (int r = 0; r < 4; r++)
+        UNROLL for (int q = 0; q < ITEM_N / 4; q++) sums[4 * p + r][q] += scalars[r] * from_b[q];
+    }
+  }
+}
+
+kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void blocked(GEMM_ARGUMENTS, PARTS_ARGUMENTS) {
+  local quad a_tiles[2][TILE_K * PITCH(TILE_M)], b_tiles[2][TILE_K * PITCH(TILE_N)];
+  const int2 tile = tile_of_group((n + TILE_N - 1) / TILE_N, 8);
+  const long top = (long)tile.x * TILE_M, left = (long)tile.y * TILE_N;
+  const Operand from_a = {a + INDEX(a, TRANS_A, top, PART_START), a_stride, m - top, TILE_M, !TRANS_A, ALIGNED_A};
+  const Operand from_b = {b + INDEX(b, TRANS_B, PART_START, left), b_stride, n - left, TILE_N, TRANS_B, ALIGNED_B};
+
+  // Items are numbered down strips that are 8 wide, so that any run of neighbours covers a squarish
+  // patch of C and reads few distinct quads.
+  const int id = get_local_id(0), strip = ITEMS_N % 8 ? ITEMS_N : 8;
+  const int x = id % strip + id / (strip * ITEMS_M) * strip, y = id / strip % ITEMS_M;
+
+  quad sums[ITEM_M][ITEM_N / 4], next_a[QUADS(TILE_M)], next_b[QUADS(TILE_N)];
+  UNROLL for (int r = 0; r < ITEM_M; r++)
+    UNROLL for (int q = 0; q < ITEM_N / 4; q++) sums[r][q] = 0;
+
+  const int depth = PART_END - PART_START;
+  int first = (depth - 1) % TILE_K + 1 - TILE_K, side = 0;
+  fetch(next_a, from_a, first, true);
+  fetch(next_b, from_b, first, true);
+  for (; first < depth; first += TILE_K, side ^= 1) {
+    share(a_tiles[side], from_a, next_a);
+    share(b_tiles[side], from_b, next_b);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    if (first + TILE_K < depth) {
+      fetch(next_a, from_a, first + TILE_K, false);
+      fetch(next_b, from_b, first + TILE_K, false);
+    }
+    multiply_tiles(sums, a_tiles[side] + y, b_tiles[side] + x);
+  }
+
+  UNROLL for (int r = 0; r < ITEM_M; r++)
+    UNROLL for (int q = 0; q < ITEM_N / 4; q++) {
+      const long row = top + (r / 4 * ITEMS_M + y) * 4 + r % 4, column = left + (q * ITEMS_N + x) * 4;
+      if (row >= m || column >= n) continue;
+#if ALIGNED_C
+      EMIT4(row, column, sums[r][q]);
+#else
+      const real scalars[4] = {sums[r][q].x, sums[r][q].y, sums[r][q].z, sums[r][q].w};
+      UNROLL for (int j = 0; j < 4; j++)
+        if (column + j < n) EMIT(row, column + j, scalars[j]);
+#endif
+    }
+}

@@ -1,0 +1,86 @@
+// The safe form of float32: each element is the exact sum of three bfloat16, which have float32's
+// range, and the six largest of the nine products are added up. It reads A and B as they are
+// stored and splits them on the way, so a tile can turn to it without another launch.
+
+// An item's share of 128 lines by 16 k: its line, and which of the two units.
+INLINE int2 unit_place(Operand x) {
+  const int id = get_local_id(0);
+  return x.along_k ? (int2)(id % 8 + id / 16 * 8, id / 8 % 2) : (int2)(id % BLOCK, id / BLOCK);
+}
+
+INLINE Unit load_share(Side side, int first, int end) {
+  const int2 place = unit_place(side.operand);
+  return load_unit(side.operand, min(side.first_line + place.x, side.last_line), first + place.y * UNIT, end);
+}
+
+// The three planes become slices 0 to 2. `range` gathers the largest magnitude, and the negative of
+// the smallest: that is the larger the smaller the magnitude is, except that zero stays zero.
+INLINE void split_share(local uchar *to, Side side, Unit unit, uint2 *range) {
+  const int2 place = unit_place(side.operand);
+  float values[UNIT];
+  UNROLL for (int i = 0; i < UNIT; i++) {
+    values[i] = unit.values[i];
+    *range = max(*range, (uint2)(magnitude(values[i]), -magnitude(values[i])));
+  }
+  UNROLL for (int plane = 0; plane < 3; plane++)
+    *(local uint4 *)(to + chunk_at(place.x, 2 * plane + place.y)) =
+        (uint4)(take_bfloat16(values, values + 1), take_bfloat16(values + 2, values + 3),
+                take_bfloat16(values + 4, values + 5), take_bfloat16(values + 6, values + 7));
+}
+
+// Whether the result holds: not with Inf or NaN, nor where a plane or a sum could leave the range.
+INLINE bool in_range(local uint *findings, uint2 a_range, uint2 b_range, int depth) {
+  const uint own[4] = {a_range.x, b_range.x, a_range.y, b_range.y};
+  UNROLL for (int i = 0; i < 4; i++) {
+    const uint most = warp_max(own[i]);
+    if (get_local_id(0) % WARP == 0) atomic_max(findings + i, most);
+  }
+  barrier(CLK_LOCAL_MEM_FENCE);
+  const int high_a = exponent_of(findings[0]), high_b = exponent_of(findings[1]);
+  const int low_a = findings[2] ? exponent_of(-findings[2]) : 0, low_b = findings[3] ? exponent_of(-findings[3]) : 0;
+  return max(high_a, high_b) < 127 && high_a + high_b + 2 + (32 - clz(depth)) < 127 &&
+         min(min(low_a, low_b), low_a + low_b) >= -100;
+}
+
+// A step is SLICES slices, each with a slot of its own; two steps take turns if the ring has room.
+INLINE bool bfloat16_form(float *sums, local uchar *ring, Side a, Side b, int start, int end, local uint *findings) {
+  float recent[SUMS];
+  UNROLL for (int i = 0; i < SUMS; i++) sums[i] = recent[i] = 0;
+  Unit next_a[SLICES], next_b[SLICES];
+  uint2 a_range = 0, b_range = 0;
+  const int other = STAGES > 1;
+
+#define LOAD_STEP(first) \
+  UNROLL for (int s = 0; s < SLICES; s++) next_a[s] = load_share(a, (first) + 16 * s, end), next_b[s] = load_share(b, (first) + 16 * s, end)
+#define SPLIT_STEP(slots) \
+  UNROLL for (int s = 0; s < SLICES; s++) { \
+    split_share((slots) + s * SLOT_BYTES, a, next_a[s], &a_range); \
+    split_share((slots) + s * SLOT_BYTES + TILE_BYTES, b, next_b[s], &b_range); \
+  } \
+  publish()
+
+  LOAD_STEP(start);
+  SPLIT_STEP(ring);
+  LOAD_STEP(start + 16 * SLICES);
+  for (int first = start, turn = 0; first < end; first += 16 * SLICES, turn ^= other) {
+    barrier(CLK_LOCAL_MEM_FENCE);
+    products_begin();
+    UNROLL for (int order = 2; order >= 0; order--)  // the smallest first, since sums are truncated
+      UNROLL for (int plane = 0; plane <= order; plane++)
+        UNROLL for (int s = 0; s < SLICES; s++) {
+          local const uchar *slot = ring + (turn * SLICES + s) * SLOT_BYTES;
+          PRODUCT(bf16, recent, slot, plane, slot + TILE_BYTES, order - plane, order < 2 || plane || s);
+        }
+    products_commit();
+    if (!other) barrier(CLK_LOCAL_MEM_FENCE);
+    if (first + 16 * SLICES < end) {
+      SPLIT_STEP(ring + (turn ^ other) * SLICES * SLOT_BYTES);
+      LOAD_STEP(first + 32 * SLICES);
+    }
+    PRODUCTS_WAIT(0);
+    settle(recent);
+    UNROLL for (int i = 0; i < SUMS; i++) sums[i] += recent[i];
+  }
+
+  return in_range(findings, a_range, b_range, end - start);
+}

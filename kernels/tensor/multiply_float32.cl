@@ -1,0 +1,38 @@
+// float32 on tensor cores. Each tile of C takes the fastest of three forms that is safe for its
+// own rows of A and columns of B: float16, bfloat16, or plain. Without `packed_a`, nothing was
+// packed and the tile starts at the second.
+
+enum { UNSAFE = 4, STRAYS = 5 };  // in `findings`, after the four that the bfloat16 form uses
+
+kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void multiply(GEMM_ARGUMENTS, PARTS_ARGUMENTS, PACKED_ARGUMENTS) {
+  BEGIN_TILE;
+  const Side rows = {OPERAND(a, !TRANS_A), top, m - 1}, columns = {OPERAND(b, TRANS_B), left, n - 1};
+  if (id < 6) memory.findings[id] = 0;
+  barrier(CLK_LOCAL_MEM_FENCE);
+
+  float sums[SUMS];
+  bool fast = false;
+  if (packed_a) {
+    feed_start(feed);  // in the hope that all is safe
+    global const Record *records = id < BLOCK ? RECORDS(packed_a, m, k) : RECORDS(packed_b, n, k);
+    const long line = (id < BLOCK ? top : left) + id % BLOCK, last = (id < BLOCK ? m : n) - 1;
+    const Record own = memory.records[id] = records[min(line, last)];
+    // Work-groups that share a feed must take the same form.
+    const float partner_scale = CLUSTER > 1 && id < BLOCK ? records[min(line ^ BLOCK, last)].scale : 1;
+    if (own.scale == 0 || partner_scale == 0) atomic_max(memory.findings + UNSAFE, 1u);
+    if (own.stray >= 0) atomic_max(memory.findings + STRAYS, 1u);
+    barrier(CLK_LOCAL_MEM_FENCE);
+
+    fast = !memory.findings[UNSAFE];
+    if (fast) float16_form(sums, feed, memory.records);
+    else feed_close(feed, 0);
+  }
+  if (!fast && !bfloat16_form(sums, feed->ring, rows, columns, PART_START, PART_END, memory.findings))
+    plain_form(sums, tile, rows, columns, PART_START, PART_END);
+
+  UNROLL for (int first_row = 0; first_row < BLOCK; first_row += PASS_ROWS) {
+    gather_rows(tile, sums, first_row);
+    if (fast && memory.findings[STRAYS]) add_strays(tile, first_row, memory.records, rows, columns);
+    EMIT_ROWS(first_row);
+  }
+}

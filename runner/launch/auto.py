@@ -1,0 +1,27 @@
+"""`auto`: the first kernel in `kernels/auto.toml` that suits the job and can run it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from runner.core.kernel import Builder, Kernel, Plan
+from runner.core.problem import Problem
+from runner.launch.blocked import Blocked
+from runner.launch.fitting import first_that_fits
+from runner.launch.naive import Naive
+from runner.launch.reduce import Reduce
+from runner.launch.rules import matching
+from runner.launch.simd import Simd
+from runner.launch.tensor import Tensor
+
+_KERNELS: dict[str, type[Kernel]] = {
+    kernel.__name__.lower(): kernel for kernel in (Blocked, Naive, Reduce, Simd, Tensor)
+}
+
+
+@dataclass(frozen=True)
+class Auto(Kernel):
+    def plan(self, builder: Builder, problem: Problem) -> Plan:
+        def attempt(rule: dict[str, Any]) -> Plan:
+            return _KERNELS[rule["kernel"]]().plan(builder, problem)
+
+        return first_that_fits(matching("auto.toml", "rule", builder.device.facts, problem), attempt)

@@ -1,0 +1,59 @@
+"""A trial on a small product, for kernels that lean on what a driver does not promise."""
+
+import contextlib
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+import pyopencl as cl
+
+from runner.core.errors import Unsupported
+from runner.core.files import cache_folder, replacing
+from runner.core.kernel import Builder
+from runner.core.problem import Problem
+from runner.core.workspace import Workspace
+from runner.launch.compiler import fingerprint
+from runner.launch.tensor_plan import TensorPlan
+
+_PASSED = "passed"
+
+
+def require_proof(builder: Builder, problem: Problem, plan: TensorPlan) -> None:
+    """A pass is remembered on disk for this driver and source; a failure, in this process."""
+    device = builder.device
+    key = fingerprint(device, plan.program.source, plan.setting.form)
+    marker = cache_folder() / "proofs" / key
+    if key not in device.findings:
+        device.findings[key] = _PASSED if marker.is_file() else _trial(builder, problem, plan)
+        if device.findings[key] == _PASSED:
+            with contextlib.suppress(OSError), replacing(marker):
+                pass
+    if device.findings[key] != _PASSED:
+        raise Unsupported(
+            f"kernel=tensor failed its trial on this driver ({device.findings[key]}): "
+            "use kernel=blocked"
+        )
+
+
+def _trial(builder: Builder, problem: Problem, plan: TensorPlan) -> str:
+    """Ragged, deep enough to go round the ring, and with a sparse row for the second form."""
+    small = replace(problem, m=300, n=270, k=600, alpha=1.0, beta=0.0, op="gemm")
+    random = np.random.default_rng(0)
+    stored = {x: random.standard_normal(small.shape(x)).astype(small.dtype) for x in "abc"}
+    a, b = (small.oriented(name, stored[name]) for name in "ab")
+    a[-1, 1:] = 0
+    trial = type(plan)(builder, small, replace(plan.setting, parts=1))
+    try:
+        with closing(Workspace(builder.device, small, trial)) as space:
+            matrices = space.allocate()
+            for name in "ab":
+                matrices[name].write(stored[name]).wait()
+            space.compute()
+            matrices["c"].read(stored["c"]).wait()
+    except cl.Error as error:
+        return str(error)
+    # Not `@`: BLAS would leave threads spinning.
+    expected = np.einsum("ik,kj->ij", a, b, dtype=np.float64)
+    error = np.abs(stored["c"] - expected).max(axis=1) / np.abs(expected).max(axis=1)
+    limit = 32 * np.finfo(small.sum_dtype).eps + np.finfo(small.dtype).eps
+    return _PASSED if (error <= limit).all() else f"an error of {error.max():.1e}"

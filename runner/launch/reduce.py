@@ -1,0 +1,102 @@
+"""`reduce`: products with a vector, and sums of magnitudes."""
+
+import functools
+from dataclasses import dataclass, replace
+
+from runner.core.errors import Unsupported
+from runner.core.kernel import Builder, Kernel, Panel, Plan, Scratch, View
+from runner.core.problem import Problem
+from runner.core.units import ceil_div, power_of_two, round_up
+from runner.launch.fitting import check_counts, first_that_fits, require_group, require_launchable
+from runner.launch.parts import Parts
+from runner.launch.program import Launch, LaunchPlan, Program, gemm_arguments
+from runner.launch.rules import tuned_settings
+
+_DEEPEST_PART = 2**30  # the kernel counts within a part in 32 bits
+
+
+@dataclass(frozen=True)
+class Reduce(Kernel):
+    parts: int | None = None
+
+    def __post_init__(self) -> None:
+        check_counts(self)
+
+    def plan(self, builder: Builder, problem: Problem) -> Plan:
+        if min(problem.m, problem.n) > 1:
+            raise Unsupported("kernel=reduce needs a vector: use op=gemv, op=asum, m=1 or n=1")
+        settings = tuned_settings("reduce", self, builder.device.facts, problem)
+        return first_that_fits(settings, functools.partial(_ReducePlan, builder, problem))
+
+
+class _ReducePlan(LaunchPlan):
+    """A row times a matrix is computed as its transpose, so the vector is always B."""
+
+    def __init__(self, builder: Builder, problem: Problem, setting: dict[str, int]) -> None:
+        facts = builder.device.facts
+        self._flips = problem.n > 1
+        rows = max(problem.m, problem.n)
+        by_columns = not problem.trans_b if self._flips else problem.trans_a
+        self._along = not by_columns or rows == 1
+        self._entry = "along_rows" if self._along else "across_rows"
+        self._group = group = setting["group"]
+        self._loads = loads = setting["loads_along" if self._along else "loads_across"]
+        self._width = width = min(setting["load_bytes"] // problem.dtype_of("a").itemsize, 16)
+        self._any_alignment = group == 1  # a CPU's vector loads need none
+        require_group(facts, "kernel=reduce", (group,), group * problem.sum_dtype.itemsize)
+
+        @functools.cache
+        def program(width: int) -> Program:
+            defines = {"GROUP": group, "WIDTH": width, "LOADS": loads}
+            defines |= {"ALIGNED": not self._any_alignment, "MAGNITUDE": problem.op == "asum"}
+            return Program(builder, problem, ["parts.cl", "reduce.cl"], defines)
+
+        self._program = program
+        require_launchable(facts, program(width), self._entry, "kernel=reduce", group)
+
+        # Enough work-groups to keep memory busy, but no less than a few rounds of loads in each.
+        self._lanes = power_of_two(min(group, problem.k // (4 * loads * width)))
+        step = self._lanes * loads * width if self._along else 16
+        wanted = facts.compute_units * setting["groups_per_unit"] // self._groups(rows, width)
+        least_depth = max(4 * step, setting["least_elements"] * self._groups(rows, width) // rows)
+        count = setting.get("parts") or max(min(wanted, problem.k // least_depth), 1)
+        count = max(count, ceil_div(problem.k, _DEEPEST_PART))
+        self._parts = Parts(builder, problem, count, step, always=problem.op == "asum")
+        super().__init__("reduce", {"group": group, "parts": self._parts.count(problem.k)})
+        self._asum = problem.op == "asum"
+
+    def scratch(self, rows: int, columns: int, depth: int) -> Scratch:
+        return Scratch(c=self._parts.scratch(rows, columns, depth))
+
+    def launches(self, a: Panel, b: Panel, c: Panel, alpha: float, beta: float) -> list[Launch]:
+        matrix, vector, result = a.view, b.view, c.view
+        if self._flips:
+            matrix, vector, result = vector.flipped(), matrix.flipped(), result.flipped()
+        vector, result = _as_column(vector), _as_column(result)
+        if self._along and matrix.transposed and matrix.stride != 1:
+            raise Unsupported("kernel=reduce needs the elements of a single row side by side")
+        width = self._width if self._loads_whole_vectors(matrix, vector) else 1
+        depth, group = matrix.columns, self._group
+        size = self._groups(matrix.rows, width) * group, self._parts.count(depth)
+        arguments = *gemm_arguments(matrix, vector, result, alpha, beta), *self._parts.arguments(c)
+        lanes = (self._lanes,) if self._along else ()
+        launch = self._program(width).launch(self._entry, size, (group, 1), *arguments, *lanes)
+        return [launch, *self._parts.finish(Panel(result, c.scratch), depth, alpha, beta)]
+
+    def _groups(self, rows: int, width: int) -> int:
+        if self._along:
+            return round_up(rows * self._lanes, self._group) // self._group
+        return ceil_div(rows, self._group * self._loads * width)
+
+    def _loads_whole_vectors(self, matrix: View, vector: View) -> bool:
+        starts = [matrix.offset, matrix.stride if matrix.rows > 1 else 0]
+        if self._along and not self._asum:
+            if vector.stride != 1:
+                return False
+            starts.append(vector.offset)
+        return self._any_alignment or not any(start % self._width for start in starts)
+
+
+def _as_column(view: View) -> View:
+    """A column whose stride is the distance between its elements, however it is stored."""
+    return replace(view, stride=1, transposed=False) if view.transposed else view

@@ -1,0 +1,41 @@
+"""Choices as data: the rules in `kernels/*.toml`, matched against a device and a problem."""
+
+import functools
+import re
+import tomllib
+from collections.abc import Iterator, Mapping
+from dataclasses import asdict
+from typing import Any
+
+from runner.core.device import Facts
+from runner.core.files import data_folder
+from runner.core.problem import Problem
+
+
+def matching(file: str, table: str, facts: Facts, problem: Problem) -> Iterator[dict[str, Any]]:
+    """The rules whose `when` holds, in order and without it. `kernels/auto.toml` has the terms."""
+    known = asdict(facts) | asdict(problem)
+    known |= {"narrowest": min(problem.m, problem.n), "volume": problem.m * problem.n * problem.k}
+    known["area_per_unit"] = problem.m * problem.n / facts.compute_units
+    for rule in _load(file)[table]:
+        if all(_holds(known[name], wanted) for name, wanted in rule.get("when", {}).items()):
+            yield {key: value for key, value in rule.items() if key != "when"}
+
+
+def tuned_settings(name: str, kernel: Any, facts: Facts, problem: Problem) -> list[dict[str, Any]]:
+    """Settings to try, best first. In each, the user's own keys take the place of the rule's."""
+    chosen = {key: value for key, value in asdict(kernel).items() if value not in (None, "auto")}
+    return [rule | chosen for rule in matching("tuned.toml", name, facts, problem)]
+
+
+def _holds(value: Any, wanted: Any) -> bool:
+    if isinstance(wanted, Mapping):
+        return bool(wanted.get("min", value) <= value <= wanted.get("max", value))
+    if isinstance(wanted, str):
+        return re.fullmatch(wanted, value) is not None
+    return bool(value == wanted)
+
+
+@functools.cache
+def _load(file: str) -> dict[str, Any]:
+    return tomllib.loads((data_folder("kernels") / file).read_text(encoding="utf-8"))

@@ -1,0 +1,90 @@
+"""`simd`: packing and a vector micro-kernel, for CPUs."""
+
+import platform
+from dataclasses import dataclass
+
+from runner.core.errors import BadInput, Unsupported, one_of
+from runner.core.kernel import Builder, Kernel, Panel, Plan, Scratch
+from runner.core.problem import Problem
+from runner.core.units import ceil_div, round_up
+from runner.launch.fitting import check_counts, require_product
+from runner.launch.program import Launch, LaunchPlan, Program, gemm_arguments
+from runner.launch.rules import tuned_settings
+
+_LIMITS = {"rows": 32, "vectors": 8, "block_n": 8192, "block_k": 8192}
+_STRIP = 48  # about this many rows of A are packed at a time
+_PACKING = 16  # packing an element takes about as long as this many vector lanes' multiplications
+_SMALLEST_SHARE = 2**19  # multiplications that are worth waking another thread for
+
+
+@dataclass(frozen=True)
+class Simd(Kernel):
+    width: int | None = None
+    rows: int | None = None
+    vectors: int | None = None
+    block_n: int | None = None
+    block_k: int | None = None
+
+    def __post_init__(self) -> None:
+        check_counts(self)
+        if self.width:
+            one_of("kernel.width", str(self.width), ("2", "4", "8", "16"))
+        for key, most in _LIMITS.items():
+            if (value := getattr(self, key)) and value > most:
+                raise BadInput(f"kernel.{key}={value} is too large: give at most {most}")
+
+    def plan(self, builder: Builder, problem: Problem) -> Plan:
+        require_product("simd", problem)
+        facts = builder.device.facts
+        if facts.kind == "gpu" and not facts.name.startswith("Oclgrind"):
+            raise Unsupported(f"kernel=simd is for CPUs: on {facts.name} use kernel=blocked")
+        return _SimdPlan(builder, problem, tuned_settings("simd", self, facts, problem)[0])
+
+
+class _SimdPlan(LaunchPlan):
+    def __init__(self, builder: Builder, problem: Problem, setting: dict[str, int]) -> None:
+        facts, itemsize = builder.device.facts, problem.sum_dtype.itemsize
+        width = setting.get("width") or setting["vector_bytes"] // itemsize
+        self._rows, self._columns = setting["rows"], setting["vectors"] * width
+        self._block_n = round_up(setting["block_n"], self._columns)
+        self._block_k = setting["block_k"]
+        params = {"width": width, "rows": self._rows, "vectors": setting["vectors"]}
+        params |= {"block_n": self._block_n, "block_k": self._block_k}
+        super().__init__("simd", params)
+
+        strip = round_up(_STRIP, self._rows)
+        defines: dict[str, object] = {key.upper(): value for key, value in params.items()}
+        defines |= {"STRIP": strip, "PREFETCH": facts.vector_width > 1}
+        defines["WIDE"] = facts.vector_width >= 16 and platform.machine() == "x86_64"
+        self._program = Program(builder, problem, ["simd.cl"], defines)
+        self._threads, self._itemsize = facts.compute_units, itemsize
+        self._narrow = problem.dtype == "float16"
+        self._packed = round_up(self._block_k * self._block_n + strip * (self._block_k + 16), 1024)
+        self._blocks: dict[tuple[int, int, int], tuple[int, int, int]] = {}
+
+    def scratch(self, rows: int, columns: int, depth: int) -> Scratch:
+        return Scratch(c=self._threads * self._packed * self._itemsize)
+
+    def launches(self, a: Panel, b: Panel, c: Panel, alpha: float, beta: float) -> list[Launch]:
+        sides = c.view.rows, c.view.columns, a.view.columns
+        if sides not in self._blocks:
+            self._blocks[sides] = self._share_out(*sides)
+        threads, block_m, block_n = self._blocks[sides]
+        block_k = ceil_div(sides[2], ceil_div(sides[2], self._block_k))
+        arguments = *gemm_arguments(a.view, b.view, c.view, alpha, beta), block_m, block_n, block_k
+        return [self._program.launch("simd", (threads,), (1,), *arguments, c.scratch, self._packed)]
+
+    def _share_out(self, m: int, n: int, k: int) -> tuple[int, int, int]:
+        """The threads, and the block of C that lets the busiest of them end soonest."""
+        threads = max(min(self._threads, m * n * k // _SMALLEST_SHARE), 1)
+        fewest = ceil_div(n, self._block_n)
+        heights = {round_up(ceil_div(m, x), self._rows) for x in range(1, threads + 1)}
+        widths = {round_up(ceil_div(n, fewest + x), self._columns) for x in range(threads)}
+
+        def cost(block: tuple[int, int]) -> int:
+            height, width = block
+            rounds = ceil_div(ceil_div(m, height) * ceil_div(n, width), threads)
+            return rounds * (height * width + _PACKING * (height // 2 + width))
+
+        height, width = min(((x, y) for x in sorted(heights) for y in sorted(widths)), key=cost)
+        return min(threads, ceil_div(m, height) * ceil_div(n, width)), height, width

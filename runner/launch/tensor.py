@@ -1,0 +1,46 @@
+"""`tensor`: NVIDIA's tensor cores, at the full accuracy of the dtype."""
+
+from dataclasses import dataclass
+
+from runner.core.device import Facts
+from runner.core.errors import Unsupported, one_of, whole
+from runner.core.kernel import Builder, Kernel, Plan
+from runner.core.problem import Problem
+from runner.launch.fitting import require_product
+from runner.launch.proof import require_proof
+from runner.launch.rules import tuned_settings
+from runner.launch.tensor_plan import Setting, TensorPlan
+
+_AMPERE, _HOPPER = 80, 90
+
+
+@dataclass(frozen=True)
+class Tensor(Kernel):
+    engine: str = "auto"
+    form: str = "auto"
+    parts: int | None = None
+
+    def __post_init__(self) -> None:
+        one_of("kernel.engine", self.engine, ("auto", "wgmma", "mma"))
+        one_of("kernel.form", self.form, ("auto", "float16", "bfloat16"))
+        if self.parts is not None:
+            whole("kernel.parts", self.parts)
+
+    def plan(self, builder: Builder, problem: Problem) -> Plan:
+        require_product("tensor", problem)
+        facts = builder.device.facts
+        if facts.capability < _AMPERE:
+            raise Unsupported(
+                f"kernel=tensor needs an NVIDIA GPU from Ampere on, not {facts.name}: "
+                "use kernel=auto"
+            )
+        if self.engine == "wgmma" and facts.capability != _HOPPER:
+            raise Unsupported(f"kernel.engine=wgmma needs Hopper, not {facts.name}: use mma")
+        engine = "wgmma" if facts.capability == _HOPPER and self.engine != "mma" else "mma"
+        plan = TensorPlan(builder, problem, self.setting(engine, facts, problem))
+        require_proof(builder, problem, plan)
+        return plan
+
+    def setting(self, engine: str, facts: Facts, problem: Problem) -> Setting:
+        rules = tuned_settings(f"tensor_{engine}", self, facts, problem)
+        return Setting(**{key: value for rule in reversed(rules) for key, value in rule.items()})

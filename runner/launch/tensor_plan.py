@@ -1,0 +1,154 @@
+"""The launches of `tensor`: packing both operands, multiplying, and adding up the parts of k."""
+
+from dataclasses import dataclass
+
+import pyopencl as cl
+
+from runner.core.errors import Unsupported
+from runner.core.kernel import Builder, Events, Panel, Scratch, View
+from runner.core.problem import Problem
+from runner.core.units import ceil_div, power_of_two, round_up
+from runner.launch.parts import Parts, best_count
+from runner.launch.program import (
+    Argument,
+    Launch,
+    LaunchPlan,
+    Program,
+    enqueue,
+    gemm_arguments,
+    matrix_arguments,
+)
+
+# As in kernels/tensor/layout.cl and ring.cl.
+BLOCK, LINE_BYTES, RECORD_BYTES, ITEMS = 128, 128, 8, 256
+
+
+@dataclass(frozen=True)
+class Setting:
+    """`kernels/tuned.toml` gives and explains these."""
+
+    engine: str
+    form: str
+    tile_n: int
+    stages: int
+    lag: int
+    cluster: int
+    band: int
+    flush: int
+    slices: int
+    packers: int
+    pack_loads: int
+    pack_height: int
+    start: float
+    split: float
+    per_part: float
+    parts: int | None = None
+
+
+class TensorPlan(LaunchPlan):
+    def __init__(self, builder: Builder, problem: Problem, setting: Setting) -> None:
+        facts = builder.device.facts
+        self.setting = setting
+        self._itemsize = problem.dtype_of("a").itemsize
+        self._float32 = problem.dtype == "float32"
+        self._packs = not (self._float32 and setting.form == "bfloat16")
+        self._stage = LINE_BYTES // self._itemsize
+
+        tiles, slots = self._tiles(problem.m, problem.n), facts.compute_units
+        costs = setting.start, setting.split, setting.per_part * tiles / slots
+        count = setting.parts or best_count(tiles, slots, problem.k, *costs)
+        if self._packs and not setting.parts:
+            count = min(count, max(problem.k // 256, 1))  # a short part would count as sparse
+        self._parts = Parts(builder, problem, count, self._stage)
+        params = {"engine": setting.engine, "parts": self._parts.count(problem.k)}
+        super().__init__("tensor", params | ({"form": setting.form} if self._float32 else {}))
+        try:
+            self.program = self._build(builder, problem)
+        except cl.Error as error:
+            raise Unsupported(
+                f"this driver cannot build kernel=tensor ({error}): use kernel=blocked"
+            ) from None
+
+    def files(self, problem: Problem) -> list[str]:
+        feed, engine = "feed_staged", ["engine_mma", "engine_blocking"]
+        if self.setting.engine == "wgmma":
+            feed = "feed_bulk"
+            engine = engine if problem.dtype == "float64" else ["engine_wgmma"]  # it has no float64
+        multiply = ["multiply_native"]
+        if self._float32:
+            multiply = ["form_float16", "form_bfloat16", "form_plain", "multiply_float32"]
+        names = ["layout", "ptx", "pack", "ring", feed, *engine, "tile", *multiply]
+        return ["parts.cl", *(f"tensor/{name}.cl" for name in names)]
+
+    def _build(self, builder: Builder, problem: Problem) -> Program:
+        setting, hopper = self.setting, self.setting.engine == "wgmma"
+        edits = [(".target sm_90", ".target sm_90a"), ("//90a ", "")] if hopper else []
+        if setting.cluster > 1:
+            size = f".reqntid {ITEMS}, 1, 1"
+            edits.append((size, f"{size}\n.reqnctapercluster {setting.cluster}, 1, 1"))
+        macros = "tile_n", "stages", "lag", "cluster", "band", "flush", "slices", "packers"
+        defines = {name.upper(): getattr(setting, name) for name in macros} | {"HOPPER": hopper}
+        return Program(builder, problem, self.files(problem), defines, edits)
+
+    def scratch(self, rows: int, columns: int, depth: int) -> Scratch:
+        per_line = ceil_div(depth, self._stage) * LINE_BYTES + self._parts.count(depth) * RECORD_BYTES
+        a, b = (self._packs * round_up(lines, 2 * BLOCK) * per_line for lines in (rows, columns))
+        return Scratch(a, b, self._parts.scratch(rows, columns, depth))
+
+    def prepare_a(self, queue: cl.CommandQueue, a: Panel, wait_for: Events = ()) -> Events:
+        return enqueue(queue, self._packing(a, None), wait_for)
+
+    def prepare_b(self, queue: cl.CommandQueue, b: Panel, wait_for: Events = ()) -> Events:
+        return enqueue(queue, self._packing(None, b), wait_for)
+
+    def product(
+        self,
+        queue: cl.CommandQueue,
+        a: Panel,
+        b: Panel,
+        c: Panel,
+        alpha: float,
+        beta: float,
+        wait_for: Events = (),
+    ) -> Events:
+        return enqueue(queue, self._packing(a, b) + self.launches(a, b, c, alpha, beta), wait_for)
+
+    def launches(self, a: Panel, b: Panel, c: Panel, alpha: float, beta: float) -> list[Launch]:
+        depth, parts = a.view.columns, self._parts
+        size = self._tiles(c.view.rows, c.view.columns) * ITEMS, parts.count(depth)
+        arguments = *gemm_arguments(a.view, b.view, c.view, alpha, beta), *parts.arguments(c)
+        packed = (a.scratch, b.scratch) if self._packs else (None, None)
+        launch = self.program.launch("multiply", size, (ITEMS, 1), *arguments, *packed)
+        return [launch, *parts.finish(c, depth, alpha, beta)]
+
+    def _tiles(self, rows: int, columns: int) -> int:
+        setting = self.setting
+        return round_up(ceil_div(rows, BLOCK), setting.cluster) * ceil_div(columns, setting.tile_n)
+
+    def _packing(self, a: Panel | None, b: Panel | None) -> list[Launch]:
+        """One launch for either operand or both."""
+        if not self._packs:
+            return []
+        # As rows, both operands are lines x depth.
+        lines = [a and Panel(a.view, a.scratch), b and Panel(b.view.flipped(), b.scratch)]
+        depth = next(x.view.columns for x in lines if x)
+        # float32 is scaled by whole parts. Other types are cut wherever it keeps the groups small.
+        segment = self._parts.depth if self._float32 else max(16 * self._stage, depth // 2**15)
+        segment = round_up(segment, self._stage)
+        groups, arguments = [], list[Argument]()
+        for each in lines:
+            height = self._height(each.view, min(segment, depth)) if each else 1
+            groups.append(ceil_div(each.view.rows, height) if each else 0)
+            matrix = (each.view.rows, *matrix_arguments(each.view)) if each else (0, None, 0, 0)
+            arguments += [*matrix, each and each.scratch, height]
+        packers = self.setting.packers
+        size = sum(groups) * packers, ceil_div(depth, segment)
+        return [self.program.launch("pack", size, (packers, 1), depth, segment, groups[1], *arguments)]
+
+    def _height(self, lines: View, depth: int) -> int:
+        """The lines in a packing group: enough for wide reads, and for a few loads by each item."""
+        setting = self.setting
+        if lines.transposed:
+            return setting.pack_height
+        wanted = setting.packers * setting.pack_loads * 32 // (depth * self._itemsize)
+        return power_of_two(min(wanted, setting.packers // 32))

@@ -1,0 +1,47 @@
+"""Tests that take `device` run on every OpenCL device of this machine."""
+
+import os
+import tempfile
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from runner.core.discovery import all_devices
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=12,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+_CACHE = tempfile.TemporaryDirectory()
+os.environ.setdefault("MATMUL_RUNNER_CACHE", _CACHE.name)
+
+
+def pytest_generate_tests(metafunc):
+    if "device" in metafunc.fixturenames:
+        metafunc.parametrize(
+            "device",
+            [
+                pytest.param(
+                    device,
+                    id=device.facts.platform.split()[0],
+                    marks=[pytest.mark.gpu] if device.facts.capability else [],
+                )
+                for device in all_devices()
+            ],
+        )
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not any(x.facts.capability for x in all_devices()):
+        pytest.skip("needs an NVIDIA GPU")
+
+
+@pytest.fixture(autouse=True)
+def _in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

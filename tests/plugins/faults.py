@@ -1,0 +1,94 @@
+"""Kernels and strategies from outside the project, each with a fault planted in it."""
+
+import os
+import signal
+import time
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pyopencl as cl
+
+from runner.core.kernel import Kernel, Panel, Plan
+from runner.launch.auto import Auto
+from strategies.pinned import Pinned
+
+SOURCE = """
+kernel void spoil(global float *c, long at, float term) { c[at] += term; }
+kernel void round_off(global const uint *from, long offset, global uint *to) {
+  to[get_global_id(0)] = (from[offset + get_global_id(0)] + 0x1000) & 0xffffe000;
+}
+"""
+
+
+@dataclass(frozen=True)
+class Faulty(Kernel):
+    fault: str
+
+    def plan(self, builder, problem):
+        return FaultyPlan(builder, problem, self.fault)
+
+
+class FaultyPlan(Plan):
+    """The best kernel for the device, and then the fault."""
+
+    def __init__(self, builder, problem, fault):
+        super().__init__("faulty", {"fault": fault})
+        self.fault, self.program = fault, builder.build(SOURCE)
+        self.inner = Auto().plan(builder, replace(problem, trans_b=fault == "transposed"))
+        self.scratch = self.inner.scratch
+
+    def multiply(self, queue, a, b, c, alpha, beta, wait_for=()):
+        view = c.view
+        if self.fault == "crash":
+            os.kill(os.getpid(), signal.SIGSEGV)
+        if self.fault == "hang":
+            Path("worker.pid").write_text(str(os.getpid()))
+            time.sleep(600)
+        if self.fault == "lost_device":
+            cl.Buffer(queue.context, 0, 0)
+        if self.fault == "transposed":
+            b = Panel(b.view.flipped(), b.scratch)
+        if self.fault == "edge":
+            b, c = (Panel(replace(x.view, columns=view.columns - 1), x.scratch) for x in (b, c))
+        if self.fault == "ten_bits":
+            a, b = self.rounded(queue, a), self.rounded(queue, b)
+        if self.fault == "reads_c":
+            beta = beta or 1e-30
+        events = list(self.inner.product(queue, a, b, c, alpha, beta, wait_for))
+        if self.fault in ("element", "nan"):
+            at = view.offset + view.rows // 2 * view.stride + view.columns // 3
+            term = np.float32(0.05 if self.fault == "element" else np.nan)
+            events.append(self.launch(queue, "spoil", 1, view.buffer, np.int64(at), term))
+        if self.fault in ("past_the_end", "before_the_start"):
+            at = view.offset + (view.rows * view.stride if self.fault == "past_the_end" else -1)
+            cl.enqueue_fill_buffer(queue, view.buffer, np.float32(1), 4 * at, 4)
+        return events
+
+    def rounded(self, queue, panel):
+        view = panel.view
+        count = view.rows * view.columns
+        copy = cl.Buffer(queue.context, 0, 4 * count)
+        self.launch(queue, "round_off", count, view.buffer, np.int64(view.offset), copy)
+        return Panel(replace(view, buffer=copy, offset=0), panel.scratch)
+
+    def launch(self, queue, name, count, *arguments):
+        return cl.Kernel(self.program, name)(queue, (count,), None, *arguments)
+
+
+class Forgetful(Pinned):
+    """Makes one of its transfers only in its first iteration."""
+
+    name = "forgetful"
+
+    def __init__(self, skips):
+        self.skips, self.first = skips, True
+
+    def iterate(self):
+        space, skipped = self.space, None if self.first else self.skips
+        self.first = False
+        sent = [space.matrices[x].write(self.arrays[x]) for x in "ab" if x != skipped]
+        space.compute(sent)
+        if skipped != "c":
+            space.matrices["c"].read(self.arrays["c"]).wait()
+        space.queue.finish()

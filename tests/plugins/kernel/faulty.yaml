@@ -1,0 +1,3 @@
+# A kernel with a fault.
+_target_: faults.Faulty
+fault: none

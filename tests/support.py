@@ -1,0 +1,105 @@
+"""Three ways into the product: the command, the pipeline, and a kernel alone."""
+
+import csv
+import os
+import subprocess
+import sys
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from runner.config.composer import Composer
+from runner.config.jobs import make_job
+from runner.core.discovery import all_devices
+from runner.core.problem import Problem
+from runner.core.workspace import Workspace
+from runner.launch.compiler import Compiler
+from runner.measure.pipeline import measure
+
+ROOT = Path(__file__).resolve().parent.parent
+PLUGINS = ROOT / "tests" / "plugins"
+QUICK = ("iterations=2", "warmup=1")
+STRATEGIES = ("plain", "pinned", "mapped", "zero_copy", "resident")
+
+_COMPOSER = Composer([PLUGINS])
+sys.path.append(str(PLUGINS))
+
+
+def environment(**extra):
+    paths = [str(ROOT), *filter(None, [os.environ.get("PYTHONPATH")])]
+    return os.environ | {"PYTHONPATH": os.pathsep.join(paths)} | extra
+
+
+def command(*words, prefix=(), **extra):
+    """`python -m runner`, as a user runs it."""
+    return subprocess.run(
+        [*prefix, sys.executable, "-m", "runner", *map(str, words)],
+        env=environment(**extra),
+        capture_output=True,
+        text=True,
+        timeout=500,
+    )
+
+
+def rows(table="results"):
+    """A table of the only run in this folder, as text."""
+    (path,) = Path().glob(f"outputs/*/{table}.csv")
+    with path.open(newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+def job(device=None, **keys):
+    """Double underscores in a key stand for dots."""
+    keys = {"iterations": 2, "warmup": 0} | {x.replace("__", "."): y for x, y in keys.items()}
+    made = make_job(_COMPOSER.config(keys), keys)
+    return replace(made, device=str(all_devices().index(device))) if device else made
+
+
+def outcome(device=None, **keys):
+    return measure(job(device, **keys))
+
+
+def assert_ok(device=None, **keys):
+    done = outcome(device, **keys)
+    assert done.status == "ok", done.reason
+    return done
+
+
+def problem_of(a, b, alpha=1.0, beta=0.0, trans_a=False, trans_b=False):
+    return Problem(len(a), b.shape[1], len(b), a.dtype.name, alpha, beta, trans_a, trans_b)
+
+
+def load(space, **matrices):
+    """Put op(A), op(B) and C on the device."""
+    space.allocate()
+    space.poison()
+    for name, values in matrices.items():
+        stored = np.ascontiguousarray(space.problem.oriented(name, values))
+        space.matrices[name].write(stored).wait()
+
+
+def result(space):
+    c = space.ordinary("c")
+    space.matrices["c"].read(c).wait()
+    assert space.damage() is None
+    return c
+
+
+def multiply(device, kernel, a, b, c=None, **keys):
+    """alpha a b + beta c by a kernel alone, with no pipeline to judge it."""
+    problem = problem_of(a, b, **keys)
+    with closing(Workspace(device, problem, kernel.plan(Compiler(device), problem))) as space:
+        load(space, a=a, b=b, **({} if c is None else {"c": c}))
+        space.compute()
+        return result(space)
+
+
+def normal(seed, *shape, dtype="float32"):
+    return np.random.default_rng(seed).standard_normal(shape).astype(dtype)
+
+
+def whole_numbers(seed, *shape, dtype="float32"):
+    """Small enough that every product of them is exact, whatever the order of the sums."""
+    return np.random.default_rng(seed).integers(-3, 4, shape).astype(dtype)

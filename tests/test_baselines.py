@@ -1,0 +1,51 @@
+"""The peers go through the same verification as our own kernels."""
+
+import pytest
+from support import STRATEGIES, assert_ok, outcome
+
+SHAPE = {"m": 70, "n": 45, "k": 123}
+CASES = [
+    SHAPE,
+    SHAPE | {"alpha": -2, "beta": 0.5, "trans_a": True},
+    SHAPE | {"dtype": "float64", "trans_b": True},
+    {"op": "gemv", "m": 70, "k": 123},
+    {"op": "gemv", "m": 70, "k": 123, "trans_a": True, "beta": 1},
+    {"op": "asum", "size": 5000},
+]
+
+
+@pytest.mark.parametrize("keys", [*CASES, SHAPE | {"dtype": "float16", "beta": 1}], ids=str)
+@pytest.mark.parametrize("kernel", ["numpy", pytest.param("cublas", marks=pytest.mark.gpu)])
+def test_a_baseline_with_its_own_memory(kernel, keys):
+    for memory in "plain", "pinned", "resident":
+        for host in "native", "numpy":
+            done = assert_ok(kernel=kernel, memory=memory, host=host, **keys)
+            assert all(0 < x.phase_ms("kernel") <= x.total_ms for x in done.iterations)
+    assert done.identity.params["version"]
+
+
+def test_cublas_names_the_strategies_that_it_has():
+    done = outcome(kernel="cublas", memory="mapped", size=8)
+    assert done.status == "skipped"
+    assert "plain, pinned" in done.reason
+
+
+def clblast(device, **keys):
+    done = outcome(device, kernel="clblast", **keys)
+    if "apt install" in done.reason:
+        pytest.skip(done.reason)
+    assert done.status == "ok", done.reason
+    return done
+
+
+@pytest.mark.parametrize("keys", CASES, ids=str)
+def test_clblast(keys):
+    done = clblast(None, **keys)
+    assert done.identity.params["version"].count(".") == 2
+
+
+@pytest.mark.parametrize("memory", STRATEGIES)
+def test_clblast_is_timed_from_before_its_first_kernel(memory):
+    commands = clblast(None, memory=memory, size=1000, iterations=1).iterations[0].commands
+    first, last = (x for x in commands if x.phase == "kernel")
+    assert first.ended <= last.started

@@ -1,0 +1,227 @@
+"""`tensor` is as safe as ordinary float32, element by element.
+
+On an NVIDIA GPU these run both engines. On a CPU, plain OpenCL C stands in for the PTX.
+"""
+
+from contextlib import closing
+from dataclasses import dataclass
+
+import numpy as np
+import pyopencl as cl
+import pytest
+from support import ROOT, assert_ok, load, multiply, normal, outcome, problem_of, whole_numbers
+
+from runner.core.discovery import all_devices, choose_device
+from runner.core.kernel import Panel
+from runner.core.workspace import Workspace
+from runner.launch import proof
+from runner.launch.compiler import Compiler
+from runner.launch.tensor import Tensor
+from runner.launch.tensor_plan import TensorPlan
+from runner.launch.tiled import Tiled
+
+UNIT = 2.0**-24
+M, N, K = 140, 135, 330
+
+
+class StandInPlan(TensorPlan):
+    def files(self, problem):
+        files = [x for x in super().files(problem) if x != "tensor/engine_mma.cl"]
+        return [str(ROOT / "tests/kernels/stand_in.cl") if "ptx" in x else x for x in files]
+
+
+@dataclass(frozen=True)
+class StandIn(Tensor):
+    def plan(self, builder, problem):
+        return StandInPlan(builder, problem, self.setting("mma", builder.device.facts, problem))
+
+
+@dataclass
+class Engine:
+    name: str
+    device: object
+
+    def kernel(self, **keys):
+        return StandIn(**keys) if self.name == "stand-in" else Tensor(self.name, **keys)
+
+    def multiply(self, a, b, c=None, form="float16", parts=1, **keys):
+        return multiply(self.device, self.kernel(form=form, parts=parts), a, b, c, **keys)
+
+
+@pytest.fixture(
+    params=["stand-in", *(pytest.param(x, marks=pytest.mark.gpu) for x in ("wgmma", "mma"))]
+)
+def engine(request):
+    if request.param != "stand-in":
+        device = choose_device("nvidia")
+        if request.param == "wgmma" and device.facts.capability != 90:
+            pytest.skip("needs Hopper")
+        return Engine(request.param, device)
+    roomy = [x for x in all_devices() if x.facts.kind == "cpu" and x.facts.local_memory >= 2**16]
+    return Engine(request.param, roomy[0]) if roomy else pytest.skip("needs a CPU device")
+
+
+def worst(c, a, b):
+    """The largest error, in units of u sum(|a| |b|). Ordinary float32's bound is k."""
+    a, b = a.astype(float), b.astype(float)
+    return (np.abs(c - a @ b) / (UNIT * (np.abs(a) @ np.abs(b)) + 2.0**-149 * len(b))).max()
+
+
+def records(engine, a):
+    """What packing found in each row of A."""
+    problem = problem_of(a, a.T)
+    plan = engine.kernel(form="float16", parts=1).plan(Compiler(engine.device), problem)
+    with closing(Workspace(engine.device, problem, plan)) as space:
+        load(space, a=a)
+        scratch = space.scratch(plan.scratch(*a.shape[:1] * 2, problem.k).a)
+        plan.prepare_a(space.queue, Panel(space.matrices["a"].view, scratch))
+        found = np.empty(len(a), [("scale", "f4"), ("stray", "i4")])
+        tiles = -(-len(a) // 256) * 256 * -(-problem.k // 32) * 128
+        cl.enqueue_copy(space.queue, found, scratch, src_offset=tiles)
+        return found
+
+
+def binades(seed, low, high, *shape):
+    exponents = np.random.default_rng(seed).integers(low, high + 1, shape)
+    return np.ldexp(normal(seed, *shape), exponents).astype("float32")
+
+
+def hidden_by_zeros(span):
+    a, b = binades(1, -span, -span + 2, M, K), normal(2, K, N)
+    a[:, ::3] = normal(3, M, K // 3)
+    b[::3] = 0
+    return a, b
+
+
+def lone_small_elements():
+    """Some rows and columns have one element far below the rest, and it alone meets no zero."""
+    a, b = normal(1, M, K), normal(2, K, N)
+    half = K // 2
+    a[:, half:], b[:half] = 0, 0
+    a[[0, 70, 139], [half, half + 5, K - 1]] = 1.2345678e-12, -3.21e-20, 7.7e-10
+    b[[3, 100], [1, 134]] = 9.87654e-11, -1.111e-15
+    a[5], b[:, 7] = a[6], b[:, 8]
+    a[5, 20], b[20, 7] = 3e-10, 5e-10  # two that meet one another,
+    a[5, :20] = a[5, 21:100] = 0  # in a sum that has nothing else
+    a[5, half:250], b[100:250, 7] = normal(4, 250 - half), 0
+    return a, b
+
+
+HARD = {
+    "normal": lambda: (normal(1, M, K), normal(2, K, N)),
+    "positive": lambda: (np.abs(normal(1, M, K)), np.abs(normal(2, K, N))),
+    **{f"{x} binades hidden by zeros": lambda x=x: hidden_by_zeros(x) for x in (16, 24, 34, 60)},
+    "60 binades in every line": lambda: (binades(1, -30, 30, M, K), binades(2, -30, 30, K, N)),
+    "graded rows and columns": lambda: (
+        normal(1, M, K) * binades(3, -40, 40, M, 1),
+        normal(2, K, N) * binades(4, -40, 40, 1, N),
+    ),
+    "graded along k": lambda: (
+        normal(1, M, K) * np.logspace(-15, 15, K, dtype="float32"),
+        normal(2, K, N) * np.logspace(15, -15, K, dtype="float32")[:, None],
+    ),
+    "tiny times huge": lambda: (normal(1, M, K) * 1e-33, normal(2, K, N) * 1e33),
+    "small times large": lambda: (normal(1, M, K) * 1e-20, normal(2, K, N) * 1e20),
+    "subnormal inputs": lambda: (normal(1, M, K) * 1e-41, normal(2, K, N) * 1e10),
+    "subnormal results": lambda: (normal(1, M, K) * 1e-21, normal(2, K, N) * 1e-21),
+    "lone small elements": lone_small_elements,
+    "triangular": lambda: (np.tril(normal(1, M, K)), np.triu(normal(2, K, N))),
+    "zero": lambda: (np.zeros((M, K), "float32"), normal(2, K, N)),
+}
+
+
+@pytest.mark.parametrize("form", ["float16", "bfloat16"])
+@pytest.mark.parametrize("case", HARD)
+def test_every_element_is_within_a_few_roundings(engine, case, form):
+    a, b = HARD[case]()
+    assert worst(engine.multiply(a, b, form=form), a, b) <= 24
+
+
+@pytest.mark.parametrize("trans", [False, True])
+def test_strays_are_added_back_in_every_part_and_layout(engine, trans):
+    a, b = lone_small_elements()
+    a, b = np.hstack([normal(5, M, 352) * 0, a]), np.vstack([normal(6, 352, N), b])
+    assert worst(engine.multiply(a, b, parts=2, trans_a=trans, trans_b=trans), a, b) <= 24
+
+
+def test_random_data_stays_on_the_fast_form(engine):
+    a = normal(0, 2048, 4096)
+    a[7, 1234], a[9, [5, 6]], a[11, 1:], a[13, 0] = 1e-12, 1e-12, 0, np.nan
+    found = records(engine, a)
+    assert list(np.flatnonzero(found["scale"] == 0)) == [9, 11, 13]
+    assert found["stray"][7] == 1234
+    assert list(np.flatnonzero(records(engine, lone_small_elements()[0])["scale"] == 0)) == []
+
+
+def test_permutations_are_exact(engine):
+    order = np.random.default_rng(0).permutation(K)
+    a, permutation = binades(1, -10, 10, K, K), np.eye(K, dtype="float32")[order]
+    assert np.array_equal(engine.multiply(permutation, a), a[order])
+    assert np.array_equal(engine.multiply(a, permutation.T), a[:, order])
+    assert np.array_equal(engine.multiply(a, np.eye(K, dtype="float32"), parts=3), a)
+
+
+@pytest.mark.parametrize("form", ["float16", "bfloat16"])
+def test_inf_nan_and_overflow_give_what_an_ordinary_kernel_gives(engine, form):
+    a, b = whole_numbers(1, 300, K), whole_numbers(2, K, N)
+    a[0, 0], a[1, 5], a[130, 9], b[7, 3] = np.inf, -np.inf, np.nan, np.inf
+    a[2], a[260], a[261] = 0, 0, 0
+    a[2, 4], a[260, :2], a[261, 300] = np.finfo("float32").max, (2e38, -2e38), 1e-44
+    expected = multiply(engine.device, Tiled(), a, b)
+    assert np.isnan(expected).any() and np.isinf(expected).any()
+    np.testing.assert_array_equal(engine.multiply(a, b, form=form), expected)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "trans_a", "trans_b"),
+    [
+        ("float32", False, False),
+        ("float32", True, True),
+        ("float16", False, False),
+        ("float16", True, True),
+        ("float64", True, False),
+    ],
+)
+def test_edges_transposes_and_parts(engine, dtype, trans_a, trans_b):
+    shapes = [(1, 1, 1, 1), (129, 260, 17, 1), (260, 132, 264, 1), (5, 131, 1001, 3), (8, 8, 640, 2)]
+    for m, n, k, parts in shapes:
+        a, b, c = (whole_numbers(k, *x, dtype=dtype) for x in ((m, k), (k, n), (m, n)))
+        keys = {"alpha": -0.5, "beta": 2.0, "trans_a": trans_a, "trans_b": trans_b, "parts": parts}
+        expected = (-0.5 * a.astype(float) @ b + 2 * c).astype(dtype)
+        for form in "float16", "bfloat16":
+            assert np.array_equal(engine.multiply(a, b, c, form=form, **keys), expected), (m, n, k)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("dtype", ["float32", "float16", "float64"])
+@pytest.mark.parametrize("name", ["auto", "mma"])
+def test_many_waves_of_tiles(name, dtype):
+    assert_ok(kernel="tensor", kernel__engine=name, dtype=dtype, m=2900, n=3100, k=1111, beta=1)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("k", [16, 128, 256, 2048])
+def test_the_error_is_no_larger_than_that_of_cublas(k):
+    errors = [assert_ok(kernel=x, size=2048, k=k).error for x in ("tensor", "cublas")]
+    assert errors[0] <= errors[1]
+
+
+@pytest.mark.gpu
+def test_auto_passes_over_a_tensor_kernel_that_fails_its_trial(monkeypatch, tmp_path):
+    assert assert_ok(size=1024).identity.kernel == "tensor"
+    monkeypatch.setenv("MATMUL_RUNNER_CACHE", str(tmp_path))
+    monkeypatch.setattr(choose_device("nvidia"), "findings", {})
+    monkeypatch.setattr(TensorPlan, "launches", lambda *_: [])
+    assert assert_ok(size=1024).identity.kernel == "blocked"
+    assert "failed its trial" in outcome(kernel="tensor", size=1024).reason
+
+
+def test_a_trial_is_made_once(engine, monkeypatch, tmp_path):
+    monkeypatch.setenv("MATMUL_RUNNER_CACHE", str(tmp_path))
+    builder, problem = Compiler(engine.device), problem_of(normal(0, M, K), normal(0, K, N))
+    plan = engine.kernel().plan(builder, problem)
+    for _ in range(2):
+        monkeypatch.setattr(engine.device, "findings", {})
+        proof.require_proof(builder, problem, plan)
+        assert list(engine.device.findings.values()) == ["passed"]
+        monkeypatch.setattr(TensorPlan, "launches", lambda *_: [])
