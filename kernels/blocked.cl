@@ -6,15 +6,21 @@
 //
 //   TILE_M, TILE_N, TILE_K   a work-group's tile of C, and its step along k
 //   ITEM_M, ITEM_N           a work-item's elements, in quads that are spread over the tile
+//   SLICES                   sets of items that share each step along k, so that a small tile
+//                            still keeps a compute unit busy
 //   ALIGNED_A, _B, _C        whether a matrix's stored rows are whole aligned quads
 //
 // A "line" is a row of A or a column of B. In local memory both operands are [k][line].
 
 #define ITEMS_M (TILE_M / ITEM_M)
 #define ITEMS_N (TILE_N / ITEM_N)
-#define ITEMS (ITEMS_M * ITEMS_N)
+#define SLICE_ITEMS (ITEMS_M * ITEMS_N)
+#define SLICE_K (TILE_K / SLICES)
+#define ITEMS (SLICE_ITEMS * SLICES)
 #define QUADS(lines) (((lines) * TILE_K / 4 + ITEMS - 1) / ITEMS)  // that an item fetches in a step
 #define PITCH(lines) ((lines) / 4 + 1)  // one more quad, so that a transposing store spreads over the banks
+#define PAIR_QUADS (TILE_K * (PITCH(TILE_M) + PITCH(TILE_N)))
+#define SLICE_QUADS ((SLICES - 1) * TILE_M * TILE_N / 4)
 typedef VECTOR(4) quad;
 
 // One operand. All but `origin`, `stride` and `count` are constants once this is inlined.
@@ -68,7 +74,7 @@ INLINE void share(local quad *tile, Operand x, const quad *fetched) {
 }
 
 INLINE void multiply_tiles(quad sums[ITEM_M][ITEM_N / 4], local const quad *a, local const quad *b) {
-  UNROLL for (int i = 0; i < TILE_K; i++) {
+  UNROLL for (int i = 0; i < SLICE_K; i++) {
     quad from_b[ITEM_N / 4];
     UNROLL for (int q = 0; q < ITEM_N / 4; q++) from_b[q] = b[i * PITCH(TILE_N) + q * ITEMS_N];
     UNROLL for (int p = 0; p < ITEM_M / 4; p++) {
@@ -80,8 +86,22 @@ INLINE void multiply_tiles(quad sums[ITEM_M][ITEM_N / 4], local const quad *a, l
   }
 }
 
+// The other slices hand their sums to the first.
+INLINE void add_slices(quad sums[ITEM_M][ITEM_N / 4], local quad *own, int slice) {
+  const int count = ITEM_M * ITEM_N / 4;
+  barrier(CLK_LOCAL_MEM_FENCE);
+  if (slice) {
+    UNROLL for (int i = 0; i < count; i++) own[((slice - 1) * count + i) * SLICE_ITEMS] = sums[i % ITEM_M][i / ITEM_M];
+  }
+  barrier(CLK_LOCAL_MEM_FENCE);
+  if (!slice) {
+    for (int other = 0; other < SLICES - 1; other++)
+      UNROLL for (int i = 0; i < count; i++) sums[i % ITEM_M][i / ITEM_M] += own[(other * count + i) * SLICE_ITEMS];
+  }
+}
+
 kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void blocked(GEMM_ARGUMENTS, PARTS_ARGUMENTS) {
-  local quad a_tiles[2][TILE_K * PITCH(TILE_M)], b_tiles[2][TILE_K * PITCH(TILE_N)];
+  local quad shared[2 * PAIR_QUADS > SLICE_QUADS ? 2 * PAIR_QUADS : SLICE_QUADS];
   const int2 tile = tile_of_group((n + TILE_N - 1) / TILE_N, 8);
   const long top = (long)tile.x * TILE_M, left = (long)tile.y * TILE_N;
   const Operand from_a = {a + INDEX(a, TRANS_A, top, PART_START), a_stride, m - top, TILE_M, !TRANS_A, ALIGNED_A};
@@ -89,7 +109,8 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void blocked(GEMM_ARGU
 
   // Items are numbered down strips that are 8 wide, so that any run of neighbours covers a squarish
   // patch of C and reads few distinct quads.
-  const int id = get_local_id(0), strip = ITEMS_N % 8 ? ITEMS_N : 8;
+  const int id = get_local_id(0) % SLICE_ITEMS, slice = SLICES > 1 ? get_local_id(0) / SLICE_ITEMS : 0;
+  const int strip = ITEMS_N % 8 ? ITEMS_N : 8;
   const int x = id % strip + id / (strip * ITEMS_M) * strip, y = id / strip % ITEMS_M;
 
   quad sums[ITEM_M][ITEM_N / 4], next_a[QUADS(TILE_M)], next_b[QUADS(TILE_N)];
@@ -101,15 +122,20 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void blocked(GEMM_ARGU
   fetch(next_a, from_a, first, true);
   fetch(next_b, from_b, first, true);
   for (; first < depth; first += TILE_K, side ^= 1) {
-    share(a_tiles[side], from_a, next_a);
-    share(b_tiles[side], from_b, next_b);
-    barrier(CLK_LOCAL_MEM_FENCE);
-    if (first + TILE_K < depth) {
+    local quad *a_tile = shared + side * PAIR_QUADS, *b_tile = a_tile + TILE_K * PITCH(TILE_M);
+    share(a_tile, from_a, next_a);
+    share(b_tile, from_b, next_b);
+    if (first + TILE_K < depth) {  // before the barrier, or a compiler may sink the loads to their use
       fetch(next_a, from_a, first + TILE_K, false);
       fetch(next_b, from_b, first + TILE_K, false);
     }
-    multiply_tiles(sums, a_tiles[side] + y, b_tiles[side] + x);
+    barrier(CLK_LOCAL_MEM_FENCE);
+    multiply_tiles(sums, a_tile + slice * SLICE_K * PITCH(TILE_M) + y, b_tile + slice * SLICE_K * PITCH(TILE_N) + x);
   }
+#if SLICES > 1
+  add_slices(sums, shared + id, slice);
+  if (slice) return;
+#endif
 
   UNROLL for (int r = 0; r < ITEM_M; r++)
     UNROLL for (int q = 0; q < ITEM_N / 4; q++) {

@@ -28,7 +28,7 @@
 // The tile of C that a work-group computes. Tiles are walked in bands of `band` rows, column by
 // column, so that the groups which run together share their operands in the cache.
 INLINE int2 tile_of_group(int columns, int band) {
-  const int rows = get_num_groups(0) / columns, tile = get_group_id(0);
+  const int rows = (int)get_num_groups(0) / columns, tile = get_group_id(0);
   const int top = tile / columns / band * band, height = min(band, rows - top), place = tile - top * columns;
   return (int2)(top + place % height, place / height);
 }

@@ -54,4 +54,4 @@ class Mapped(Strategy):
         return self._copied
 
     def _moved(self, name: str) -> int:
-        return self.space.matrices[name].nbytes if self._copied == "yes" else 0
+        return self.space.matrices[name].nbytes if self._copied != "no" else 0

@@ -23,7 +23,7 @@ KERNELS = {
     "naive": Naive(),
     "tiled": Tiled(),
     "ppt": Ppt(),
-    "blocked": Blocked(32, 64, 8, 4, 8),
+    "blocked": Blocked(32, 64, 8, 4, 8, 2),
     "simd": Simd(block_n=48, block_k=40),
 }
 LAYOUTS = [
@@ -73,8 +73,8 @@ def test_any_shape(device, name, dtype, trans_a, trans_b, m, n, k, alpha, beta):
         Tiled(tile=5),
         Ppt(tile=3, ppt=5),
         Blocked(parts=7),
-        Blocked(128, 128, 8, 8, 8),
-        Blocked(12, 24, 4, 4, 12),
+        Blocked(128, 128, 8, 8, 8, 1),
+        Blocked(12, 24, 12, 4, 12, 3),
         Simd(width=16, rows=6, vectors=4),
         Simd(width=4, rows=5, vectors=3),
     ],

@@ -13,6 +13,7 @@ from support import ROOT, assert_ok, load, multiply, normal, outcome, problem_of
 
 from runner.core.discovery import all_devices, choose_device
 from runner.core.kernel import Panel
+from runner.core.units import round_up
 from runner.core.workspace import Workspace
 from runner.launch import proof
 from runner.launch.compiler import Compiler
@@ -76,7 +77,7 @@ def records(engine, a):
         scratch = space.scratch(plan.scratch(*a.shape[:1] * 2, problem.k).a)
         plan.prepare_a(space.queue, Panel(space.matrices["a"].view, scratch))
         found = np.empty(len(a), [("scale", "f4"), ("stray", "i4")])
-        tiles = -(-len(a) // 256) * 256 * -(-problem.k // 32) * 128
+        tiles = round_up(len(a), 256) * round_up(problem.k, 32 * plan.setting.batch) * 4
         cl.enqueue_copy(space.queue, found, scratch, src_offset=tiles)
         return found
 
@@ -125,6 +126,10 @@ HARD = {
     "subnormal inputs": lambda: (normal(1, M, K) * 1e-41, normal(2, K, N) * 1e10),
     "subnormal results": lambda: (normal(1, M, K) * 1e-21, normal(2, K, N) * 1e-21),
     "lone small elements": lone_small_elements,
+    "growing along k": lambda: (
+        normal(1, M, 5000) * np.logspace(-2, 2, 5000, dtype="float32"),
+        normal(2, 5000, N) * np.logspace(-2, 2, 5000, dtype="float32")[:, None],
+    ),
     "triangular": lambda: (np.tril(normal(1, M, K)), np.triu(normal(2, K, N))),
     "zero": lambda: (np.zeros((M, K), "float32"), normal(2, K, N)),
 }
@@ -146,6 +151,7 @@ def test_strays_are_added_back_in_every_part_and_layout(engine, trans):
 
 def test_random_data_stays_on_the_fast_form(engine):
     a = normal(0, 2048, 4096)
+    a[5, -1] = 500  # far above the sample that sets the first scale
     a[7, 1234], a[9, [5, 6]], a[11, 1:], a[13, 0] = 1e-12, 1e-12, 0, np.nan
     found = records(engine, a)
     assert list(np.flatnonzero(found["scale"] == 0)) == [9, 11, 13]
@@ -179,11 +185,13 @@ def test_inf_nan_and_overflow_give_what_an_ordinary_kernel_gives(engine, form):
         ("float32", True, True),
         ("float16", False, False),
         ("float16", True, True),
+        ("float16", False, True),
         ("float64", True, False),
     ],
 )
 def test_edges_transposes_and_parts(engine, dtype, trans_a, trans_b):
-    shapes = [(1, 1, 1, 1), (129, 260, 17, 1), (260, 132, 264, 1), (5, 131, 1001, 3), (8, 8, 640, 2)]
+    shapes = [(1, 1, 1, 1), (129, 260, 17, 1), (260, 132, 264, 1), (5, 131, 1001, 3)]
+    shapes += [(8, 8, 640, 2), (264, 392, 600, 1), (136, 8, 99, 1)]
     for m, n, k, parts in shapes:
         a, b, c = (whole_numbers(k, *x, dtype=dtype) for x in ((m, k), (k, n), (m, n)))
         keys = {"alpha": -0.5, "beta": 2.0, "trans_a": trans_a, "trans_b": trans_b, "parts": parts}

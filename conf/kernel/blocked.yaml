@@ -6,4 +6,5 @@ tile_n: null  # and columns
 tile_k: null  # the step along k
 item_m: null  # rows of C for a work-item
 item_n: null  # and columns
+slices: null  # sets of work-items that share a step along k
 parts: null  # how many parts k is split into

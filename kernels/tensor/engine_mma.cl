@@ -11,8 +11,8 @@
 #if BITS == 64
 
 // Any four k will do for a slice if A and B agree. Chunks s and s + 4 avoid bank conflicts.
-INLINE double fragment(local const uchar *tile, int first_line, int slice) {
-  return *(local const double *)(tile + first_line * 128 + chunk_at(LANE / 4, slice + LANE / 2 % 2 * 4) + LANE % 2 * 8);
+INLINE double fragment(bool along_k, local const uchar *tile, int first_line, int slice) {
+  return *(local const double *)(tile + first_line * 128 + chunk_at(along_k, LANE / 4, slice + LANE / 2 % 2 * 4) + LANE % 2 * 8);
 }
 
 INLINE void multiply_piece(double *d, double upper, double lower, double from_b) {
@@ -28,9 +28,9 @@ INLINE void multiply_piece(double *d, double upper, double lower, double from_b)
 
 INLINE void multiply_slice(bool bfloat, real *sums, local const uchar *a, int a_slice, local const uchar *b, int b_slice) {
   double from_a[4];
-  UNROLL for (int i = 0; i < 4; i++) from_a[i] = fragment(a, WARP_TOP + 8 * i, a_slice);
+  UNROLL for (int i = 0; i < 4; i++) from_a[i] = fragment(ALONG_A, a, WARP_TOP + 8 * i, a_slice);
   UNROLL for (int column = 0; column < 8; column++) {
-    const double from_b = fragment(b, WARP_LEFT + 8 * column, b_slice);
+    const double from_b = fragment(ALONG_B, b, WARP_LEFT + 8 * column, b_slice);
     UNROLL for (int row = 0; row < 2; row++) multiply_piece(sums + 32 * row + 4 * column, from_a[2 * row], from_a[2 * row + 1], from_b);
   }
 }
@@ -38,10 +38,10 @@ INLINE void multiply_slice(bool bfloat, real *sums, local const uchar *a, int a_
 #else
 
 // 16 lines by 16 k, as four 8 x 8 matrices: the upper and lower lines of one chunk, then of the next.
-INLINE uint4 fragment(local const uchar *tile, int first_line, int slice) {
+INLINE uint4 fragment(bool along_k, local const uchar *tile, int first_line, int slice) {
   uint x, y, z, w;
   asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3}, [%4];" : "=r"(x), "=r"(y), "=r"(z), "=r"(w)
-               : "r"(address_of(tile) + first_line * 128 + chunk_at(LANE % 16, 2 * slice + LANE / 16)) : "memory");
+               : "r"(address_of(tile) + first_line * 128 + chunk_at(along_k, LANE % 16, 2 * slice + LANE / 16)) : "memory");
   return (uint4)(x, y, z, w);
 }
 
@@ -50,9 +50,9 @@ INLINE uint4 fragment(local const uchar *tile, int first_line, int slice) {
       : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3]) : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y))
 
 INLINE void multiply_slice(bool bfloat, real *sums, local const uchar *a, int a_slice, local const uchar *b, int b_slice) {
-  const uint4 from_a[2] = {fragment(a, WARP_TOP, a_slice), fragment(a, WARP_TOP + 16, a_slice)};
+  const uint4 from_a[2] = {fragment(ALONG_A, a, WARP_TOP, a_slice), fragment(ALONG_A, a, WARP_TOP + 16, a_slice)};
   UNROLL for (int pair = 0; pair < 4; pair++) {
-    const uint4 both = fragment(b, WARP_LEFT + 16 * pair, b_slice);
+    const uint4 both = fragment(ALONG_B, b, WARP_LEFT + 16 * pair, b_slice);
     UNROLL for (int piece = 0; piece < 4; piece++) {
       const uint2 from_b = piece % 2 ? both.yw : both.xz;
       float *d = sums + piece / 2 * 32 + 8 * pair + piece % 2 * 4;

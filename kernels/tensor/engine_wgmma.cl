@@ -17,18 +17,25 @@
 #if TILE_N == 128
 #define SHAPE "m64n128k16"
 #define ADD_OPERAND "%66"
+#define TRANSPOSES "%67, %68"
 #define OPERANDS "{" SIXTY "%60,%61,%62,%63}, %64, %65"
 #define BIND(d) BIND64(d, 0)
 #else
 #define SHAPE "m64n256k16"
 #define ADD_OPERAND "%130"
+#define TRANSPOSES "%131, %132"
 #define OPERANDS "{" SIXTY TEN(6) TEN(7) TEN(8) TEN(9) TEN(10) TEN(11) "%120,%121,%122,%123,%124,%125,%126,%127}, %128, %129"
 #define BIND(d) BIND64(d, 0), BIND64(d, 64)
 #endif
 
-// The address, 1024 bytes to the next 8 lines, and the 128-byte shuffle of layout.cl.
-INLINE ulong descriptor(local const uchar *tile, int slice) {
-  return upsample(1024u / 16 | 1u << 30, ((address_of(tile) & 0x3ffff) >> 4) + 2 * slice + (1u << 16));
+// A slice of a tile, in a layout of layout.cl or tensor_map.cl. All is in units of 16 bytes: the
+// address, the step to the next chunk or box at bit 16, and that to the next 8 rows of the layout
+// at bit 32. Bit 62 is the shuffle.
+INLINE ulong descriptor(bool along_k, bool mapped, local const uchar *tile, int slice) {
+  const uint start = (address_of(tile) & 0x3ffff) >> 4, shuffled = 64 | 1 << 30;
+  if (along_k) return upsample(shuffled, start + (2 * slice + (1 << 16)));
+  if (mapped) return upsample(shuffled, start + (128 * slice + (BOX_BYTES / 16 << 16)));
+  return upsample(64u, start + (16 * slice + (8 << 16)));
 }
 
 // Which half this is. The shuffle tells the compiler that a whole warp agrees on it.
@@ -40,9 +47,11 @@ INLINE uint own_half(void) {
 
 #define PRODUCT(type, sums, a, a_slice, b, b_slice, add) \
   asm volatile("//90a { .reg .pred p; setp.ne.b32 p, " ADD_OPERAND ", 0; wgmma.mma_async.sync.aligned." SHAPE \
-               ".f32." #type "." #type " " OPERANDS ", p, 1, 1, 0, 0; }\n" \
+               ".f32." #type "." #type " " OPERANDS ", p, 1, 1, " TRANSPOSES "; }\n" \
                : BIND(sums) \
-               : "l"(descriptor((a) + own_half() * (TILE_BYTES / 2), a_slice)), "l"(descriptor(b, b_slice)), "r"((int)(add)))
+               : "l"(descriptor(ALONG_A, MAPPED_A, (a) + own_half() * (TILE_BYTES / 2), a_slice)), \
+                 "l"(descriptor(ALONG_B, MAPPED_B, b, b_slice)), "r"((int)(add)), \
+                 "n"(MAPPED_A && !ALONG_A), "n"(MAPPED_B && !ALONG_B))
 
 INLINE void products_begin(void) { asm volatile("//90a wgmma.fence.sync.aligned;\n" ::: "memory"); }
 INLINE void products_commit(void) { asm volatile("//90a wgmma.commit_group.sync.aligned;\n" ::: "memory"); }

@@ -5,8 +5,8 @@
 
 INLINE void feed_fetch(Feed *feed, int step) {
   UNROLL for (int i = 0; i < HELD; i++) {
-    global const uint4 *tile = (global const uint4 *)((i < HELD / 2 ? feed->a : feed->b) + (long)step * TILE_BYTES);
-    feed->held[i] = tile[i % (HELD / 2) * ITEMS + get_local_id(0)];
+    global const uchar *tile = i < HELD / 2 ? tile_of(feed, feed->a, feed->top, step) : tile_of(feed, feed->b, feed->left, step);
+    feed->held[i] = ((global const uint4 *)tile)[i % (HELD / 2) * ITEMS + get_local_id(0)];
   }
 }
 

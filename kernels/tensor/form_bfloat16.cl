@@ -23,7 +23,7 @@ INLINE void split_share(local uchar *to, Side side, Unit unit, uint2 *range) {
     *range = max(*range, (uint2)(magnitude(values[i]), -magnitude(values[i])));
   }
   UNROLL for (int plane = 0; plane < 3; plane++)
-    *(local uint4 *)(to + chunk_at(place.x, 2 * plane + place.y)) =
+    *(local uint4 *)(to + chunk_at(side.operand.along_k, place.x, 2 * plane + place.y)) =
         (uint4)(take_bfloat16(values, values + 1), take_bfloat16(values + 2, values + 3),
                 take_bfloat16(values + 4, values + 5), take_bfloat16(values + 6, values + 7));
 }
@@ -42,45 +42,44 @@ INLINE bool in_range(local uint *findings, uint2 a_range, uint2 b_range, int dep
          min(min(low_a, low_b), low_a + low_b) >= -100;
 }
 
-// A step is SLICES slices, each with a slot of its own; two steps take turns if the ring has room.
+// A step is BATCH slices, each with a slot of its own; two steps take turns if the ring has room.
 INLINE bool bfloat16_form(float *sums, local uchar *ring, Side a, Side b, int start, int end, local uint *findings) {
   float recent[SUMS];
   UNROLL for (int i = 0; i < SUMS; i++) sums[i] = recent[i] = 0;
-  Unit next_a[SLICES], next_b[SLICES];
-  uint2 a_range = 0, b_range = 0;
-  const int other = STAGES > 1;
+  const Side sides[2] = {a, b};
+  Unit next[2 * BATCH];  // of A and of B, for each slice
+  uint2 ranges[2] = {(uint2)0, (uint2)0};
+  const int other = STAGES > 1, depth = 16 * BATCH;
 
 #define LOAD_STEP(first) \
-  UNROLL for (int s = 0; s < SLICES; s++) next_a[s] = load_share(a, (first) + 16 * s, end), next_b[s] = load_share(b, (first) + 16 * s, end)
-#define SPLIT_STEP(slots) \
-  UNROLL for (int s = 0; s < SLICES; s++) { \
-    split_share((slots) + s * SLOT_BYTES, a, next_a[s], &a_range); \
-    split_share((slots) + s * SLOT_BYTES + TILE_BYTES, b, next_b[s], &b_range); \
-  } \
-  publish()
+  UNROLL for (int unit = 0; unit < 2 * BATCH; unit++) next[unit] = load_share(sides[unit % 2], (first) + unit / 2 * 16, end)
+#define SPLIT(unit, turn) \
+  split_share(ring + ((turn) * BATCH + (unit) / 2) * SLOT_BYTES + (unit) % 2 * TILE_BYTES, sides[(unit) % 2], next[unit], ranges + (unit) % 2)
 
   LOAD_STEP(start);
-  SPLIT_STEP(ring);
-  LOAD_STEP(start + 16 * SLICES);
-  for (int first = start, turn = 0; first < end; first += 16 * SLICES, turn ^= other) {
+  UNROLL for (int unit = 0; unit < 2 * BATCH; unit++) SPLIT(unit, 0);
+  publish();
+  LOAD_STEP(start + depth);
+  for (int first = start, turn = 0; first < end; first += depth, turn ^= other) {
     barrier(CLK_LOCAL_MEM_FENCE);
     products_begin();
-    UNROLL for (int order = 2; order >= 0; order--)  // the smallest first, since sums are truncated
-      UNROLL for (int plane = 0; plane <= order; plane++)
-        UNROLL for (int s = 0; s < SLICES; s++) {
-          local const uchar *slot = ring + (turn * SLICES + s) * SLOT_BYTES;
-          PRODUCT(bf16, recent, slot, plane, slot + TILE_BYTES, order - plane, order < 2 || plane || s);
-        }
-    products_commit();
-    if (!other) barrier(CLK_LOCAL_MEM_FENCE);
-    if (first + 16 * SLICES < end) {
-      SPLIT_STEP(ring + (turn ^ other) * SLICES * SLOT_BYTES);
-      LOAD_STEP(first + 32 * SLICES);
+    UNROLL for (int i = 0; i < 6 * BATCH; i++) {
+      // The smallest products first, since sums are truncated: planes 02, 11, 20, 01, 10, 00.
+      const int pair = i / BATCH, order = pair < 3 ? 2 : pair < 5 ? 1 : 0, plane = pair % 3 % (order + 1);
+      local const uchar *slot = ring + (turn * BATCH + i % BATCH) * SLOT_BYTES;
+      PRODUCT(bf16, recent, slot, plane, slot + TILE_BYTES, order - plane, i);
+      if (other && i >= 2 * BATCH && i % 2 == 0) SPLIT(i / 2 - BATCH, turn ^ 1);  // while the products run
     }
+    products_commit();
+    if (!other) {
+      barrier(CLK_LOCAL_MEM_FENCE);
+      UNROLL for (int unit = 0; unit < 2 * BATCH; unit++) SPLIT(unit, 0);
+    }
+    publish();  // before the loads, since it would wait for them
+    LOAD_STEP(first + 2 * depth);
     PRODUCTS_WAIT(0);
     settle(recent);
     UNROLL for (int i = 0; i < SUMS; i++) sums[i] += recent[i];
   }
-
-  return in_range(findings, a_range, b_range, end - start);
+  return in_range(findings, ranges[0], ranges[1], end - start);
 }

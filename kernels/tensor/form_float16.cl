@@ -3,32 +3,30 @@
 //   a b = high(a) high(b) + (high(a) low(b) + low(a) high(b)) / LOW_SCALE
 //
 // Tensor cores truncate as they add. So `recent` gathers the large products of only FLUSH steps
-// before it joins `sums` in a rounded addition, which runs while the tensor cores go on with the
-// small products. Those are 2^11 times smaller, and truncating them does no harm.
+// before it joins `sums` in a rounded addition. The small products are 2^11 times smaller, and
+// truncating them does no harm. While one half of the work-group adds, the other multiplies.
 
 INLINE void float16_form(float *sums, Feed *feed, local const Record *records) {
   float recent[SUMS], small[SUMS];
   UNROLL for (int i = 0; i < SUMS; i++) sums[i] = recent[i] = small[i] = 0;
 
-  for (int step = 0; step < feed->steps; step++) {
-    local const uchar *a = slot_of(feed, step), *b = a + TILE_BYTES;
-    feed_await(feed, step);
+  for (int first = 0; first < feed->steps; first += BATCH) {
+    UNROLL for (int s = 0; s < BATCH; s++) feed_await(feed, first + s);
+    local const uchar *a = slot_of(feed, first), *b = a + TILE_BYTES;
     products_begin();
-    PRODUCT(f16, recent, a, 0, b, 0, step % FLUSH);
-    PRODUCT(f16, recent, a, 1, b, 1, true);
+    UNROLL for (int s = 0; s < 4 * BATCH; s++)
+      PRODUCT(f16, small, a + s / 4 * SLOT_BYTES, s % 4, b + s / 4 * SLOT_BYTES, s % 4 ^ 2, true);
+    UNROLL for (int s = 0; s < 2 * BATCH; s++)
+      PRODUCT(f16, recent, a + s / 2 * SLOT_BYTES, s % 2, b + s / 2 * SLOT_BYTES, s % 2, s || first % FLUSH);
     products_commit();
-    UNROLL for (int slice = 0; slice < 4; slice++) PRODUCT(f16, small, a, slice, b, slice ^ 2, true);
-    products_commit();
-    PRODUCTS_WAIT(1);
-    settle(recent);
-    if (step) feed_release(feed, step - 1);
-    if (step % FLUSH == FLUSH - 1 || step == feed->steps - 1) {
+    UNROLL for (int s = 0; s < BATCH; s++) feed_request(feed, first + s + AHEAD);
+    PRODUCTS_WAIT(0);
+    settle(recent), settle(small);
+    UNROLL for (int s = 0; s < BATCH; s++) feed_release(feed, first + s);
+    if ((first + BATCH) % FLUSH == 0 || first + BATCH >= feed->steps) {
       UNROLL for (int i = 0; i < SUMS; i++) sums[i] += recent[i];
     }
-    feed_request(feed, step + AHEAD);
   }
-  PRODUCTS_WAIT(0);
-  settle(small);
   feed_close(feed, feed->steps);
 
   UNROLL for (int i = 0; i < SUMS; i++)

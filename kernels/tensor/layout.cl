@@ -1,19 +1,23 @@
 // What packing and multiplying agree on.
 //
 // A "line" is a row of A or a column of B. A packed operand is [block][stage] tiles. A tile has
-// 128 lines of 128 bytes, which is a "stage" along k, laid out as tensor cores read it from local
-// memory: in chunks of 16 bytes, shuffled within each line so that columns avoid bank conflicts.
-// Tensor cores take a "slice" of 32 bytes at a time.
+// 128 lines of 128 bytes, which is a "stage" along k, in chunks of 16 bytes. Tensor cores take a
+// "slice" of two chunks at a time, from either of two layouts that avoid bank conflicts. Each
+// operand has the one that packing can write in long runs:
+//   lines along k in memory    line after line, with the chunks shuffled within each line
+//   lines across k             [8 lines][chunk][line]
 //
 // float16 and float64 are packed as they are. float32 is scaled and split into two float16: the
 // high halves are slices 0 and 1, the low halves slices 2 and 3. After the tiles comes a Record
 // for each [part of k][line].
 
+#define ALONG_A (!TRANS_A)
+#define ALONG_B TRANS_B
 #define BLOCK 128
 #define TILE_BYTES (BLOCK * 128)
 #define STAGE_DEPTH (1024 / BITS)
-#define BLOCKS(lines) (((lines) + 255) / 256 * 2)  // work-groups may take blocks in pairs
-#define STAGES_IN(depth) (((depth) + STAGE_DEPTH - 1) / STAGE_DEPTH)
+#define BLOCKS(lines) (((lines) + 255) / 256 * 2)  // a work-group may take two blocks of B
+#define STAGES_IN(depth) (((depth) + BATCH * STAGE_DEPTH - 1) / (BATCH * STAGE_DEPTH) * BATCH)  // padded to whole batches
 #define RECORDS(packed, lines, depth) \
   ((global Record *)((packed) + BLOCKS(lines) * STAGES_IN(depth) * TILE_BYTES) + get_group_id(1) * (lines))
 
@@ -24,7 +28,11 @@ typedef struct __attribute__((aligned(8))) {
 
 #define LOW_SCALE 2048.0f  // low halves are scaled up by this, which keeps them clear of underflow
 
-INLINE int chunk_at(int line, int chunk) { return line * 128 + ((chunk ^ line) & 7) * 16; }
+INLINE int chunk_at(bool along_k, int line, int chunk) {
+  if (along_k) return line * 128 + ((chunk ^ line) & 7) * 16;
+  // float64 is read from chunks c and c + 4 at once, which must not share banks.
+  return (line & ~7) * 128 + chunk * 128 + ((line & 7) ^ (BITS == 64 ? chunk & 4 : 0)) * 16;
+}
 
 // 32 bytes of one line, which is what a work-item loads at a time.
 #define UNIT (256 / BITS)
@@ -66,7 +74,9 @@ INLINE Unit load_unit(Operand x, long line, int first, int end) {
   global const raw *from = element_at(x, line, first);
   const long step = x.along_k ? 1 : x.stride;
   Unit unit;
-  if (first + UNIT > end) {
+  if (first >= end) {
+    unit.chunks[0] = unit.chunks[1] = 0;
+  } else if (first + UNIT > end) {
     GATHER(first + i < end ? from[i * step] : 0);
   } else if (x.along_k && x.aligned) {
     unit.chunks[0] = ((global const uint4 *)from)[0], unit.chunks[1] = ((global const uint4 *)from)[1];

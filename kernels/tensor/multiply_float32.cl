@@ -6,7 +6,7 @@ enum { UNSAFE = 4, STRAYS = 5 };  // in `findings`, after the four that the bflo
 
 kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void multiply(GEMM_ARGUMENTS, PARTS_ARGUMENTS, PACKED_ARGUMENTS) {
   BEGIN_TILE;
-  const Side rows = {OPERAND(a, !TRANS_A), top, m - 1}, columns = {OPERAND(b, TRANS_B), left, n - 1};
+  const Side rows = {OPERAND(a, ALONG_A), top, m - 1}, columns = {OPERAND(b, ALONG_B), left, n - 1};
   if (id < 6) memory.findings[id] = 0;
   barrier(CLK_LOCAL_MEM_FENCE);
 
@@ -17,9 +17,7 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void multiply(GEMM_ARG
     global const Record *records = id < BLOCK ? RECORDS(packed_a, m, k) : RECORDS(packed_b, n, k);
     const long line = (id < BLOCK ? top : left) + id % BLOCK, last = (id < BLOCK ? m : n) - 1;
     const Record own = memory.records[id] = records[min(line, last)];
-    // Work-groups that share a feed must take the same form.
-    const float partner_scale = CLUSTER > 1 && id < BLOCK ? records[min(line ^ BLOCK, last)].scale : 1;
-    if (own.scale == 0 || partner_scale == 0) atomic_max(memory.findings + UNSAFE, 1u);
+    if (own.scale == 0) atomic_max(memory.findings + UNSAFE, 1u);
     if (own.stray >= 0) atomic_max(memory.findings + STRAYS, 1u);
     barrier(CLK_LOCAL_MEM_FENCE);
 

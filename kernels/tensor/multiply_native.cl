@@ -12,9 +12,10 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void multiply(GEMM_ARG
     products_begin();
     UNROLL for (int slice = 0; slice < 4; slice++) PRODUCT(f16, sums, slot, slice, slot + TILE_BYTES, slice, true);
     products_commit();
+    if (LAG > 1) feed_request(feed, step + AHEAD);
     PRODUCTS_WAIT(1);
     if (step) feed_release(feed, step - 1);
-    feed_request(feed, step + AHEAD);
+    if (LAG == 1) feed_request(feed, step + AHEAD);
   }
   PRODUCTS_WAIT(0);
   settle(sums);

@@ -1,11 +1,13 @@
 // Packs A, B or both in one launch. A work-group takes a few lines, over one part of k.
 //
-// For float32 it reads them twice: first for each line's largest magnitude, then to scale that
-// into [2^14, 2^15) and split. An element within 2^28 of the largest keeps at least 22 bits. One
-// smaller element in a line is a "stray": it is left out, and multiply.cl adds its products back.
-// A line is unsafe, and its tiles of C take the bfloat16 form, if it has
+// A float32 line is scaled by a power of two and split. The scale brings the largest of a sample
+// into [2^14, 2^15); in the rare case that another element then overflows float16, the group packs
+// again with the scale of the true largest. Elements down to 2^-14, once scaled, keep at least 22
+// bits. One smaller element in a line is a "stray": it is left out, and its products are added back
+// later. A line is unsafe, and its tiles of C take the bfloat16 form, if it has
 //   - two strays;
-//   - a largest magnitude outside [2^-48, 2^48), where undoing the scales could leave the range;
+//   - Inf, NaN, or a magnitude from about 2^48 on, or it needs a scale of more than 2^62: within
+//     these limits, undoing two scales stays in float32's range;
 //   - few elements that are not zero, since products with such a matrix are often exact.
 
 #define MOST_LINES 64  // in a work-group
@@ -14,72 +16,122 @@
 typedef struct {
   uint largest[MOST_LINES], nonzeros[MOST_LINES], strays[MOST_LINES];
   int stray[MOST_LINES];
+  uint overflows[2];  // in each try
 } Survey;
 
-// `height`, the lines in a work-group, is a power of two. Lines along k get whole warps.
+// An item's share of its line: units at `start`, `start + step` and so on.
+typedef struct {
+  Operand operand;
+  long line;
+  int own;  // the line's number in the work-group
+  int start, step, end;
+  global uchar *tiles;
+} Share;
+
+INLINE void store_chunk(Share share, int first, int chunk, uint4 value) {
+  global uchar *tile = share.tiles + (long)(first / STAGE_DEPTH) * TILE_BYTES;
+  *(global uint4 *)(tile + chunk_at(share.operand.along_k, share.line % BLOCK, chunk)) = value;
+}
+
+#if BITS == 32
+
+// Adds an item's findings to its line's, for the whole group to see. Lines along k have whole warps.
+INLINE void report(Share share, local Survey *survey, uint largest, uint nonzeros) {
+  if (share.operand.along_k) largest = warp_max(largest), nonzeros = warp_sum(nonzeros);
+  if (!share.operand.along_k || get_local_id(0) % WARP == 0)
+    atomic_max(survey->largest + share.own, largest), atomic_add(survey->nonzeros + share.own, nonzeros);
+  barrier(CLK_LOCAL_MEM_FENCE);
+}
+
+INLINE void split_unit(Share share, local Survey *survey, Unit unit, int first, int exponent) {
+  const uint least = as_uint(power_of_two(exponent - 28)) - 1;  // less one, so that zero wraps round
+  float values[UNIT];
+  uint smallest = UINT_MAX;
+  UNROLL for (int i = 0; i < UNIT; i++) values[i] = unit.values[i], smallest = min(smallest, magnitude(values[i]) - 1);
+  if (smallest < least) {
+    UNROLL for (int i = 0; i < UNIT; i++)
+      if (magnitude(values[i]) - 1 < least) {
+        values[i] = 0;
+        atomic_inc(survey->strays + share.own), atomic_max(survey->stray + share.own, first + i);
+      }
+  }
+  UNROLL for (int plane = 0; plane < 2; plane++) {
+    UNROLL for (int i = 0; i < UNIT; i++) values[i] *= plane ? LOW_SCALE : power_of_two(14 - exponent);
+    store_chunk(share, first, 4 * plane + first / UNIT % 4,
+                (uint4)(take_float16(values, values + 1), take_float16(values + 2, values + 3),
+                        take_float16(values + 4, values + 5), take_float16(values + 6, values + 7)));
+  }
+}
+
+#endif
+
+// Returns the largest magnitude and the number of elements that are not zero, for float32.
+// Two units at a time keep more loads in flight. The last stage is padded with zeros.
+INLINE uint2 pack_share(Share share, local Survey *survey, int exponent) {
+  const int padded_end = STAGES_IN(share.end) * STAGE_DEPTH;
+  uint largest = 0, nonzeros = 0;
+  for (int pair = share.start; pair < padded_end; pair += 2 * share.step) {
+    Unit units[2];
+    UNROLL for (int u = 0; u < 2; u++) units[u] = load_unit(share.operand, share.line, pair + u * share.step, share.end);
+    UNROLL for (int u = 0; u < 2; u++) {
+      const int first = pair + u * share.step;
+      if (first >= padded_end) continue;
+#if BITS == 32
+      UNROLL for (int i = 0; i < UNIT; i++) largest = max(largest, magnitude(units[u].values[i])), nonzeros += units[u].values[i] != 0;
+      split_unit(share, survey, units[u], first, exponent);
+#else
+      UNROLL for (int i = 0; i < 2; i++) store_chunk(share, first, first / UNIT % 4 * 2 + i, units[u].chunks[i]);
+#endif
+    }
+  }
+  return (uint2)(largest, nonzeros);
+}
+
+#if BITS == 32
+
+INLINE Record split_line(Share share, local Survey *survey) {
+  const int id = get_local_id(0), own = share.own;
+  const Unit sample = load_unit(share.operand, share.line, share.start, share.end);
+  if (id < MOST_LINES) survey->largest[id] = survey->nonzeros[id] = 0;
+  barrier(CLK_LOCAL_MEM_FENCE);
+  uint largest = 0;
+  UNROLL for (int i = 0; i < UNIT; i++) largest = max(largest, magnitude(sample.values[i]));
+  report(share, survey, largest, 0);
+
+  for (bool last_try = false;; last_try = true) {
+    const int exponent = clamp(exponent_of(survey->largest[own]), -48, 46);
+    if (id < MOST_LINES) survey->strays[id] = 0, survey->stray[id] = -1;
+    if (id == 0) survey->overflows[last_try] = 0;
+    barrier(CLK_LOCAL_MEM_FENCE);
+    const uint2 found = pack_share(share, survey, exponent);
+    const uint limit = as_uint(65504 * power_of_two(exponent - 14));
+    if (found.x > limit) atomic_max(survey->overflows + last_try, 1u);
+    report(share, survey, found.x, last_try ? 0 : found.y);
+
+    if (last_try || !survey->overflows[last_try]) {
+      const bool sparse = survey->nonzeros[own] > 0 && survey->nonzeros[own] < FEW;
+      const bool safe = survey->largest[own] <= limit && survey->strays[own] < 2 && !sparse;
+      const Record record = {safe ? power_of_two(exponent - 14) : 0, survey->stray[own]};
+      return record;
+    }
+  }
+}
+
+#endif
+
+// `height`, the lines in a work-group, is a power of two.
 INLINE void pack_lines(Operand x, long count, int height, long group, global uchar *packed, long k, long part_depth,
                        local Survey *survey) {
   const int id = get_local_id(0), lanes = PACKERS / height;
   const int own = x.along_k ? id / lanes : id & (height - 1), lane = x.along_k ? id & (lanes - 1) : id / height;
   const long line = group * height + own;
-  const int start = PART_START + lane * UNIT, step = lanes * UNIT, end = line < count ? PART_END : 0;
-
+  const Share share = {x, line, own, PART_START + lane * UNIT, lanes * UNIT, line < count ? PART_END : 0,
+                       packed + line / BLOCK * STAGES_IN(k) * TILE_BYTES};
 #if BITS == 32
-  if (id < height) survey->largest[id] = survey->nonzeros[id] = survey->strays[id] = 0, survey->stray[id] = -1;
-  barrier(CLK_LOCAL_MEM_FENCE);
-  uint largest = 0, nonzeros = 0;
-  for (int first = start; first < end; first += 2 * step) {
-    const Unit units[2] = {load_unit(x, line, first, end), load_unit(x, line, first + step, end)};
-    UNROLL for (int i = 0; i < 2 * UNIT; i++) {
-      const uint size = magnitude(units[i / UNIT].values[i % UNIT]);
-      largest = max(largest, size), nonzeros += size != 0;
-    }
-  }
-  if (x.along_k) largest = warp_max(largest), nonzeros = warp_sum(nonzeros);
-  if (!x.along_k || id % WARP == 0) atomic_max(survey->largest + own, largest), atomic_add(survey->nonzeros + own, nonzeros);
-  barrier(CLK_LOCAL_MEM_FENCE);
-  const int found = survey->largest[own] ? exponent_of(survey->largest[own]) : 0, exponent = clamp(found, -48, 47);
-  const float scale = power_of_two(14 - exponent);
-  const uint least = as_uint(power_of_two(exponent - 28));
-#endif
-
-  // Backwards, because the end of the line is likelier to be in the cache still.
-  global uchar *tiles = packed + line / BLOCK * STAGES_IN(k) * TILE_BYTES;
-  const int padded_end = STAGES_IN(end) * STAGE_DEPTH;
-  for (int first = start + (padded_end - 1 - start) / step * step; first >= start && first < padded_end; first -= step) {
-    Unit unit = load_unit(x, line, first, end);
-    const int place = first / UNIT % 4;
-    global uchar *tile = tiles + (long)(first / STAGE_DEPTH) * TILE_BYTES;
-#if BITS == 32
-    float values[UNIT];
-    uint smallest = UINT_MAX;  // less one, so that zero wraps round
-    UNROLL for (int i = 0; i < UNIT; i++) values[i] = unit.values[i], smallest = min(smallest, magnitude(values[i]) - 1);
-    if (smallest < least - 1) {
-      UNROLL for (int i = 0; i < UNIT; i++)
-        if (magnitude(values[i]) - 1 < least - 1) {
-          values[i] = 0;
-          atomic_inc(survey->strays + own), atomic_max(survey->stray + own, first + i);
-        }
-    }
-    UNROLL for (int plane = 0; plane < 2; plane++) {
-      UNROLL for (int i = 0; i < UNIT; i++) values[i] *= plane ? LOW_SCALE : scale;
-      *(global uint4 *)(tile + chunk_at(line % BLOCK, 4 * plane + place)) =
-          (uint4)(take_float16(values, values + 1), take_float16(values + 2, values + 3),
-                  take_float16(values + 4, values + 5), take_float16(values + 6, values + 7));
-    }
+  const Record record = split_line(share, survey);
+  if (lane == 0 && line < count) RECORDS(packed, count, k)[line] = record;
 #else
-    UNROLL for (int i = 0; i < 2; i++) *(global uint4 *)(tile + chunk_at(line % BLOCK, 2 * place + i)) = unit.chunks[i];
-#endif
-  }
-
-#if BITS == 32
-  barrier(CLK_LOCAL_MEM_FENCE);
-  if (lane == 0 && line < count) {
-    const bool sparse = survey->nonzeros[own] > 0 && survey->nonzeros[own] < FEW;
-    const bool safe = found == exponent && survey->strays[own] < 2 && !sparse;
-    const Record record = {safe ? power_of_two(exponent - 14) : 0, survey->stray[own]};
-    RECORDS(packed, count, k)[line] = record;
-  }
+  pack_share(share, survey, 0);
 #endif
 }
 
@@ -89,8 +141,16 @@ void pack(long k, long part_depth, long b_groups,
           long m, MATRIX(const, a), global uchar *restrict packed_a, long a_height,
           long n, MATRIX(const, b), global uchar *restrict packed_b, long b_height) {
   local Survey survey;
-  const Operand from_a = OPERAND(a, !TRANS_A), from_b = OPERAND(b, TRANS_B);
+  const Operand from_a = OPERAND(a, ALONG_A), from_b = OPERAND(b, ALONG_B);
   const long group = get_group_id(0);
+#if MAPPED_B
+  if (group < b_groups) describe(packed_b, from_b, n, k);
+#else
   if (group < b_groups) pack_lines(from_b, n, b_height, group, packed_b, k, part_depth, &survey);
-  else pack_lines(from_a, m, a_height, group - b_groups, packed_a, k, part_depth, &survey);
+#endif
+#if MAPPED_A
+  if (group >= b_groups) describe(packed_a, from_a, m, k);
+#else
+  if (group >= b_groups) pack_lines(from_a, m, a_height, group - b_groups, packed_a, k, part_depth, &survey);
+#endif
 }

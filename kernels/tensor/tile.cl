@@ -28,9 +28,8 @@ typedef struct {
   const int id = get_local_id(0); \
   const int2 place = tile_of_group((n + TILE_N - 1) / TILE_N, BAND); \
   const long top = (long)place.x * BLOCK, left = (long)place.y * TILE_N; \
-  const long block_bytes = STAGES_IN(k) * TILE_BYTES, skipped = PART_START / STAGE_DEPTH * TILE_BYTES; \
-  Feed state = {(local uchar *)memory.ring, memory.barriers, packed_a + top / BLOCK * block_bytes + skipped, \
-                packed_b + left / BLOCK * block_bytes + skipped, block_bytes, STAGES_IN(PART_END - PART_START)}; \
+  Feed state = {(local uchar *)memory.ring, memory.barriers, packed_a, packed_b, top, left, \
+                PART_START / STAGE_DEPTH, STAGES_IN(k), STAGES_IN(PART_END - PART_START)}; \
   Feed *feed = &state; \
   local float *tile = (local float *)memory.ring
 
@@ -50,19 +49,28 @@ INLINE void gather_rows(local float *tile, const float *sums, int first_row) {
   barrier(CLK_LOCAL_MEM_FENCE);
 }
 
+// Makes EMIT's choices once, outside the loop, so that its stores can follow one another at once.
+#define UNSWITCHED(loop) if (IS_SPLIT) { loop; } else if (beta == 0) { loop; } else { loop; }
+
 INLINE void emit_rows(local const float *tile, long top, long left, long m, long n, real alpha, real beta, MATRIX(, c),
                       global real *restrict parts) {
   const int id = get_local_id(0), rows = min(m - top, (long)PASS_ROWS);
   if ((c_offset | c_stride | n) % 4 == 0) {
-    const int column = id % (TILE_N / 4) * 4;
+    const int column = id % (TILE_N / 4) * 4, step = 4 * ITEMS / TILE_N;
     if (left + column < n)
-      _Pragma("unroll 4") for (int row = id / (TILE_N / 4); row < rows; row += 4 * ITEMS / TILE_N)
-        EMIT4(top + row, left + column, *(local const float4 *)(tile + row * TILE_PITCH + column));
+      for (int first = id / (TILE_N / 4); first < rows; first += 8 * step) {
+        float4 sums[8];
+        UNROLL for (int i = 0; i < 8; i++) sums[i] = *(local const float4 *)(tile + (first + i * step) * TILE_PITCH + column);
+        UNSWITCHED(UNROLL for (int i = 0; i < 8; i++) if (first + i * step < rows) EMIT4(top + first + i * step, left + column, sums[i]));
+      }
   } else {
-    const int column = id % TILE_N;
+    const int column = id % TILE_N, step = ITEMS / TILE_N;
     if (left + column < n)
-      _Pragma("unroll 4") for (int row = id / TILE_N; row < rows; row += ITEMS / TILE_N)
-        EMIT(top + row, left + column, tile[row * TILE_PITCH + column]);
+      for (int first = id / TILE_N; first < rows; first += 8 * step) {
+        float sums[8];
+        UNROLL for (int i = 0; i < 8; i++) sums[i] = tile[(first + i * step) * TILE_PITCH + column];
+        UNSWITCHED(UNROLL for (int i = 0; i < 8; i++) if (first + i * step < rows) EMIT(top + first + i * step, left + column, sums[i]));
+      }
   }
 }
 #define EMIT_ROWS(first_row) emit_rows(tile, top + (first_row), left, m, n, alpha, beta, c, c_offset, c_stride, parts)

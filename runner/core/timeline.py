@@ -30,11 +30,16 @@ class Iteration:
     staging_ms: float = 0.0
     on_host: bool = False  # the host computed it, so all of its time is the kernel's
 
+    @property
+    def work(self) -> list[Command]:
+        """Without the maps and unmaps that move nothing: NVIDIA gives those stale timestamps."""
+        return [command for command in self.commands if command.bytes or command.phase == "kernel"]
+
     def phase_ms(self, phase: str) -> float | None:
         """Kernels count from the first start to the last end; transfers, while one ran."""
-        spans = [(c.started, c.ended) for c in self.commands if c.phase == phase]
-        if not spans:
+        if not any(command.phase == phase for command in self.commands):
             return self.total_ms if self.on_host and phase == "kernel" else None
+        spans = [(c.started, c.ended) for c in self.work if c.phase == phase]
         if phase == "kernel":
             return (max(end for _, end in spans) - min(start for start, _ in spans)) / 1e6
         return _covered(spans) / 1e6
@@ -45,8 +50,8 @@ class Iteration:
     @property
     def span_ms(self) -> float:
         """The device's own account of the iteration: the first enqueue to the last end."""
-        first = min(min(c.queued, c.started) or c.started for c in self.commands)
-        return (max(command.ended for command in self.commands) - first) / 1e6
+        first = min(min(c.queued, c.started) or c.started for c in self.work)
+        return (max(command.ended for command in self.work) - first) / 1e6
 
 
 class Stopwatch:

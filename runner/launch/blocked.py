@@ -2,7 +2,9 @@
 
 import functools
 from dataclasses import dataclass
+from typing import Any
 
+from runner.core.device import Facts
 from runner.core.errors import BadInput
 from runner.core.kernel import Builder, Kernel, Panel, Plan, Scratch
 from runner.core.problem import Problem
@@ -14,12 +16,13 @@ from runner.launch.fitting import (
     require_launchable,
     require_product,
 )
-from runner.launch.parts import Parts, best_count
+from runner.launch.parts import Parts, best_split
 from runner.launch.program import Launch, LaunchPlan, Program, gemm_arguments
 from runner.launch.rules import tuned_settings
 
-_GEOMETRY = ("tile_m", "tile_n", "tile_k", "item_m", "item_n")
+_GEOMETRY = ("tile_m", "tile_n", "tile_k", "item_m", "item_n", "slices")
 _LARGEST_ITEM = 16
+_SECOND_LAUNCH = 2**21  # takes as long as this many of a compute unit's multiplications
 
 
 @dataclass(frozen=True)
@@ -29,11 +32,12 @@ class Blocked(Kernel):
     tile_k: int | None = None
     item_m: int | None = None
     item_n: int | None = None
+    slices: int | None = None
     parts: int | None = None
 
     def __post_init__(self) -> None:
         check_counts(self)
-        for key in _GEOMETRY:
+        for key in _GEOMETRY[:-1]:
             if (value := getattr(self, key)) and value % 4:
                 raise BadInput(f"kernel.{key}={value} is not valid: give a multiple of 4")
             if value and key.startswith("item") and value > _LARGEST_ITEM:
@@ -42,22 +46,35 @@ class Blocked(Kernel):
     def plan(self, builder: Builder, problem: Problem) -> Plan:
         require_product("blocked", problem)
         settings = tuned_settings("blocked", self, builder.device.facts, problem)
-        whole = [x for x in settings if not (x["tile_m"] % x["item_m"] or x["tile_n"] % x["item_n"])]
+        pairs = ("tile_m", "item_m"), ("tile_n", "item_n"), ("tile_k", "slices")
+        whole = [x for x in settings if not any(x[tile] % x[part] for tile, part in pairs)]
         if not whole:
-            raise BadInput("kernel.tile_m and tile_n must be multiples of item_m and item_n")
+            raise BadInput(
+                "kernel.tile_m, tile_n and tile_k must be multiples of item_m, item_n and slices"
+            )
+        whole.sort(key=lambda setting: _estimate(builder.device.facts, problem, setting))
         return first_that_fits(whole, functools.partial(_BlockedPlan, builder, problem))
+
+
+def _estimate(facts: Facts, problem: Problem, setting: dict[str, Any]) -> tuple[float, int]:
+    """The time, in a compute unit's multiplications, and the parts of k that give it."""
+    tiles = ceil_div(problem.m, setting["tile_m"]) * ceil_div(problem.n, setting["tile_n"])
+    per_k = setting["tile_m"] * setting["tile_n"] / setting["speed"]
+    costs = 16, _SECOND_LAUNCH / per_k, 32
+    cost, count = best_split(tiles, facts.compute_units, problem.k, *costs)
+    return cost * per_k, count
 
 
 class _BlockedPlan(LaunchPlan):
     def __init__(self, builder: Builder, problem: Problem, setting: dict[str, int]) -> None:
         facts = builder.device.facts
         geometry = {key: setting[key] for key in _GEOMETRY}
-        tile_m, tile_n, tile_k, item_m, item_n = geometry.values()
+        tile_m, tile_n, tile_k, item_m, item_n, slices = geometry.values()
         self._tile = tile_m, tile_n
-        self._items = tile_m // item_m * (tile_n // item_n)
+        self._items = tile_m // item_m * (tile_n // item_n) * slices
         what = " ".join(f"kernel.{key}={value}" for key, value in geometry.items())
-        local_bytes = 2 * tile_k * (tile_m + tile_n + 8) * problem.sum_dtype.itemsize
-        require_group(facts, what, (self._items,), local_bytes)
+        shared = max(2 * tile_k * (tile_m + tile_n + 8), (slices - 1) * tile_m * tile_n)
+        require_group(facts, what, (self._items,), shared * problem.sum_dtype.itemsize)
 
         @functools.cache
         def program(*aligned: bool) -> Program:
@@ -69,12 +86,7 @@ class _BlockedPlan(LaunchPlan):
         expected = program(*(problem.shape(name)[1] % 4 == 0 for name in "abc"))
         require_launchable(facts, expected, "blocked", what, self._items)
 
-        tiles, slots = self._tiles(problem.m, problem.n), facts.compute_units * setting["resident"]
-        # The second launch costs about as much as a unit's 2^19 multiplications.
-        split = 2**19 / (tile_m * tile_n * setting["resident"])
-        count = setting.get("parts") or best_count(
-            tiles, slots, problem.k, 2 * tile_k, split, per_part=32 * tiles / slots
-        )
+        count = setting.get("parts") or _estimate(facts, problem, setting)[1]
         self._parts = Parts(builder, problem, count, tile_k)
         super().__init__("blocked", geometry | {"parts": self._parts.count(problem.k)})
 

@@ -10,18 +10,21 @@ from runner.launch.program import Argument, Launch, Program, matrix_arguments
 _MOST_PARTS = 65535  # the most work-groups that every GPU takes along dimension 1
 
 
-def best_count(tiles: int, slots: int, k: int, start: float, split: float, per_part: float) -> int:
-    """The number of parts that ends soonest, where `slots` work-groups run at once.
+def best_split(
+    tiles: int, slots: int, k: int, start: float, split: float, per_part: float
+) -> tuple[float, int]:
+    """The least cost and the number of parts that has it, where `slots` work-groups run at once.
 
     The costs are in the time that a work-group takes for one k: to `start` and end a group, to
-    `split` at all, and to write and read one part.
+    `split` at all, and to write and read one part of one tile.
     """
 
     def cost(count: int) -> float:
         waves = ceil_div(tiles * count, slots)
-        return waves * (k / count + start) + (count > 1) * (split + count * per_part)
+        return waves * (k / count + start) + (count > 1) * (split + count * per_part * tiles / slots)
 
-    return min(range(1, max(2 * slots // tiles, 4) + 1), key=cost)
+    most = max(2 * slots // tiles, 4) if tiles < 4 * slots else 1
+    return min((cost(count), count) for count in range(1, most + 1))
 
 
 class Parts:

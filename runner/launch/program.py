@@ -2,7 +2,7 @@
 
 import functools
 from abc import abstractmethod
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -22,11 +22,13 @@ class Launch(NamedTuple):
     arguments: Sequence[Argument]
 
 
-def enqueue(queue: cl.CommandQueue, launches: Iterable[Launch], wait_for: Events = ()) -> Events:
-    """Enqueue in order. Working out all the launches first keeps the gaps between them short."""
+def enqueue(queue: cl.CommandQueue, launches: Sequence[Launch], wait_for: Events = ()) -> Events:
+    """Enqueue different kernels in order. Setting all arguments first keeps the gaps short."""
+    for launch in launches:
+        launch.kernel.set_args(*launch.arguments)
     events = []
-    for kernel, size, group, arguments in launches:
-        events.append(kernel(queue, size, group, *arguments, wait_for=wait_for))
+    for kernel, size, group, _ in launches:
+        events.append(cl.enqueue_nd_range_kernel(queue, kernel, size, group, None, wait_for))
         wait_for = ()
     return events
 

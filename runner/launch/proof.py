@@ -37,7 +37,9 @@ def require_proof(builder: Builder, problem: Problem, plan: TensorPlan) -> None:
 
 def _trial(builder: Builder, problem: Problem, plan: TensorPlan) -> str:
     """Ragged, deep enough to go round the ring, and with a sparse row for the second form."""
-    small = replace(problem, m=300, n=270, k=600, alpha=1.0, beta=0.0, op="gemm")
+    # The sides keep their remainders, since alignment chooses the program.
+    m, n, k = 296 + problem.m % 8, 264 + problem.n % 8, 600 + problem.k % 8
+    small = replace(problem, m=m, n=n, k=k, alpha=1.0, beta=0.0, op="gemm")
     random = np.random.default_rng(0)
     stored = {x: random.standard_normal(small.shape(x)).astype(small.dtype) for x in "abc"}
     a, b = (small.oriented(name, stored[name]) for name in "ab")

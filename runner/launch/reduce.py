@@ -38,26 +38,30 @@ class _ReducePlan(LaunchPlan):
         rows = max(problem.m, problem.n)
         by_columns = not problem.trans_b if self._flips else problem.trans_a
         self._along = not by_columns or rows == 1
-        self._entry = "along_rows" if self._along else "across_rows"
         self._group = group = setting["group"]
         self._loads = loads = setting["loads_along" if self._along else "loads_across"]
         self._width = width = min(setting["load_bytes"] // problem.dtype_of("a").itemsize, 16)
         self._any_alignment = group == 1  # a CPU's vector loads need none
-        require_group(facts, "kernel=reduce", (group,), group * problem.sum_dtype.itemsize)
+        shared = group * (1 if self._along else loads * width) * problem.sum_dtype.itemsize
+        require_group(facts, "kernel=reduce", (group,), shared)
 
         @functools.cache
         def program(width: int) -> Program:
-            defines = {"GROUP": group, "WIDTH": width, "LOADS": loads}
+            defines = {"GROUP": group, "WIDTH": width, "LOADS": loads, "ALONG": self._along}
             defines |= {"ALIGNED": not self._any_alignment, "MAGNITUDE": problem.op == "asum"}
             return Program(builder, problem, ["parts.cl", "reduce.cl"], defines)
 
         self._program = program
-        require_launchable(facts, program(width), self._entry, "kernel=reduce", group)
+        require_launchable(facts, program(width), "reduce", "kernel=reduce", group)
 
         # Enough work-groups to keep memory busy, but no less than a few rounds of loads in each.
-        self._lanes = power_of_two(min(group, problem.k // (4 * loads * width)))
-        step = self._lanes * loads * width if self._along else 16
-        wanted = facts.compute_units * setting["groups_per_unit"] // self._groups(rows, width)
+        enough = facts.compute_units * setting["groups_per_unit"]
+        if self._along:
+            self._lanes = power_of_two(min(group, problem.k // (4 * loads * width)))
+        else:
+            self._lanes = power_of_two(min(group // setting["across"], problem.k // 32))
+        step = self._lanes * (loads * width if self._along else 8)
+        wanted = enough // self._groups(rows, width)
         least_depth = max(4 * step, setting["least_elements"] * self._groups(rows, width) // rows)
         count = setting.get("parts") or max(min(wanted, problem.k // least_depth), 1)
         count = max(count, ceil_div(problem.k, _DEEPEST_PART))
@@ -79,14 +83,13 @@ class _ReducePlan(LaunchPlan):
         depth, group = matrix.columns, self._group
         size = self._groups(matrix.rows, width) * group, self._parts.count(depth)
         arguments = *gemm_arguments(matrix, vector, result, alpha, beta), *self._parts.arguments(c)
-        lanes = (self._lanes,) if self._along else ()
-        launch = self._program(width).launch(self._entry, size, (group, 1), *arguments, *lanes)
+        launch = self._program(width).launch("reduce", size, (group, 1), *arguments, self._lanes)
         return [launch, *self._parts.finish(Panel(result, c.scratch), depth, alpha, beta)]
 
     def _groups(self, rows: int, width: int) -> int:
         if self._along:
             return round_up(rows * self._lanes, self._group) // self._group
-        return ceil_div(rows, self._group * self._loads * width)
+        return ceil_div(rows, self._group // self._lanes * self._loads * width)
 
     def _loads_whole_vectors(self, matrix: View, vector: View) -> bool:
         starts = [matrix.offset, matrix.stride if matrix.rows > 1 else 0]

@@ -1,5 +1,6 @@
 """The launches of `tensor`: packing both operands, multiplying, and adding up the parts of k."""
 
+import functools
 from dataclasses import dataclass
 
 import pyopencl as cl
@@ -8,7 +9,7 @@ from runner.core.errors import Unsupported
 from runner.core.kernel import Builder, Events, Panel, Scratch, View
 from runner.core.problem import Problem
 from runner.core.units import ceil_div, power_of_two, round_up
-from runner.launch.parts import Parts, best_count
+from runner.launch.parts import Parts, best_split
 from runner.launch.program import (
     Argument,
     Launch,
@@ -32,10 +33,9 @@ class Setting:
     tile_n: int
     stages: int
     lag: int
-    cluster: int
     band: int
     flush: int
-    slices: int
+    batch: int
     packers: int
     pack_loads: int
     pack_height: int
@@ -52,46 +52,47 @@ class TensorPlan(LaunchPlan):
         self._itemsize = problem.dtype_of("a").itemsize
         self._float32 = problem.dtype == "float32"
         self._packs = not (self._float32 and setting.form == "bfloat16")
-        self._stage = LINE_BYTES // self._itemsize
+        self._maps = setting.engine == "wgmma" and problem.dtype == "float16"
+        self._step = setting.batch * LINE_BYTES // self._itemsize  # k is padded to a multiple
 
         tiles, slots = self._tiles(problem.m, problem.n), facts.compute_units
-        costs = setting.start, setting.split, setting.per_part * tiles / slots
-        count = setting.parts or best_count(tiles, slots, problem.k, *costs)
+        costs = setting.start, setting.split, setting.per_part
+        count = setting.parts or best_split(tiles, slots, problem.k, *costs)[1]
         if self._packs and not setting.parts:
             count = min(count, max(problem.k // 256, 1))  # a short part would count as sparse
-        self._parts = Parts(builder, problem, count, self._stage)
+        self._parts = Parts(builder, problem, count, self._step)
         params = {"engine": setting.engine, "parts": self._parts.count(problem.k)}
         super().__init__("tensor", params | ({"form": setting.form} if self._float32 else {}))
+        self._program = functools.cache(functools.partial(self._build, builder, problem))
         try:
-            self.program = self._build(builder, problem)
+            self.program = self._program(*(self._maps and not problem.shape(x)[1] % 8 for x in "ab"))
         except cl.Error as error:
             raise Unsupported(
                 f"this driver cannot build kernel=tensor ({error}): use kernel=blocked"
             ) from None
 
     def files(self, problem: Problem) -> list[str]:
-        feed, engine = "feed_staged", ["engine_mma", "engine_blocking"]
+        copying, feed, engine = [], "feed_staged", ["engine_mma", "engine_blocking"]
         if self.setting.engine == "wgmma":
-            feed = "feed_bulk"
+            copying, feed = ["tensor_map"], "feed_bulk"
             engine = engine if problem.dtype == "float64" else ["engine_wgmma"]  # it has no float64
         multiply = ["multiply_native"]
         if self._float32:
             multiply = ["form_float16", "form_bfloat16", "form_plain", "multiply_float32"]
-        names = ["layout", "ptx", "pack", "ring", feed, *engine, "tile", *multiply]
+        names = ["layout", "ptx", *copying, "pack", "ring", feed, *engine, "tile", *multiply]
         return ["parts.cl", *(f"tensor/{name}.cl" for name in names)]
 
-    def _build(self, builder: Builder, problem: Problem) -> Program:
+    def _build(self, builder: Builder, problem: Problem, maps_a: bool, maps_b: bool) -> Program:
         setting, hopper = self.setting, self.setting.engine == "wgmma"
         edits = [(".target sm_90", ".target sm_90a"), ("//90a ", "")] if hopper else []
-        if setting.cluster > 1:
-            size = f".reqntid {ITEMS}, 1, 1"
-            edits.append((size, f"{size}\n.reqnctapercluster {setting.cluster}, 1, 1"))
-        macros = "tile_n", "stages", "lag", "cluster", "band", "flush", "slices", "packers"
-        defines = {name.upper(): getattr(setting, name) for name in macros} | {"HOPPER": hopper}
+        macros = "tile_n", "stages", "lag", "band", "flush", "batch", "packers"
+        defines = {name.upper(): getattr(setting, name) for name in macros}
+        defines |= {"HOPPER": hopper, "MAPPED_A": maps_a, "MAPPED_B": maps_b}
         return Program(builder, problem, self.files(problem), defines, edits)
 
     def scratch(self, rows: int, columns: int, depth: int) -> Scratch:
-        per_line = ceil_div(depth, self._stage) * LINE_BYTES + self._parts.count(depth) * RECORD_BYTES
+        per_line = round_up(depth, self._step) * self._itemsize
+        per_line += self._parts.count(depth) * RECORD_BYTES
         a, b = (self._packs * round_up(lines, 2 * BLOCK) * per_line for lines in (rows, columns))
         return Scratch(a, b, self._parts.scratch(rows, columns, depth))
 
@@ -118,32 +119,39 @@ class TensorPlan(LaunchPlan):
         size = self._tiles(c.view.rows, c.view.columns) * ITEMS, parts.count(depth)
         arguments = *gemm_arguments(a.view, b.view, c.view, alpha, beta), *parts.arguments(c)
         packed = (a.scratch, b.scratch) if self._packs else (None, None)
-        launch = self.program.launch("multiply", size, (ITEMS, 1), *arguments, *packed)
+        program = self._program(self._is_mapped(a.view), self._is_mapped(b.view))
+        launch = program.launch("multiply", size, (ITEMS, 1), *arguments, *packed)
         return [launch, *parts.finish(c, depth, alpha, beta)]
 
     def _tiles(self, rows: int, columns: int) -> int:
-        setting = self.setting
-        return round_up(ceil_div(rows, BLOCK), setting.cluster) * ceil_div(columns, setting.tile_n)
+        return ceil_div(rows, BLOCK) * ceil_div(columns, self.setting.tile_n)
+
+    def _is_mapped(self, view: View) -> bool:
+        """Whether the copy engine can read an operand where it is: see `tensor_map.cl`."""
+        return self._maps and not (view.offset % 8 or view.stride % 8)
 
     def _packing(self, a: Panel | None, b: Panel | None) -> list[Launch]:
         """One launch for either operand or both."""
         if not self._packs:
             return []
-        # As rows, both operands are lines x depth.
-        lines = [a and Panel(a.view, a.scratch), b and Panel(b.view.flipped(), b.scratch)]
-        depth = next(x.view.columns for x in lines if x)
-        # float32 is scaled by whole parts. Other types are cut wherever it keeps the groups small.
-        segment = self._parts.depth if self._float32 else max(16 * self._stage, depth // 2**15)
-        segment = round_up(segment, self._stage)
-        groups, arguments = [], list[Argument]()
-        for each in lines:
-            height = self._height(each.view, min(segment, depth)) if each else 1
-            groups.append(ceil_div(each.view.rows, height) if each else 0)
-            matrix = (each.view.rows, *matrix_arguments(each.view)) if each else (0, None, 0, 0)
-            arguments += [*matrix, each and each.scratch, height]
-        packers = self.setting.packers
+        sides = a, b and Panel(b.view.flipped(), b.scratch)  # both as lines x depth
+        mapped = [self._is_mapped(side.view) for side in sides if side]
+        depth = segment = next(side.view.columns for side in sides if side)
+        if self._float32:  # each part has its own scales
+            segment = self._parts.depth
+        elif not all(mapped):  # any cut will do that keeps the groups small
+            segment = round_up(max(16 * self._step, depth // 2**15), self._step)
+        groups, arguments = [0, 0], list[Argument]()
+        for index, side in enumerate(sides):
+            if side is None:
+                arguments += [0, None, 0, 0, None, 1]
+                continue
+            height = self._height(side.view, min(segment, depth))
+            groups[index] = 1 if self._is_mapped(side.view) else ceil_div(side.view.rows, height)
+            arguments += [side.view.rows, *matrix_arguments(side.view), side.scratch, height]
+        program, packers = self._program(mapped[0], mapped[-1]), self.setting.packers
         size = sum(groups) * packers, ceil_div(depth, segment)
-        return [self.program.launch("pack", size, (packers, 1), depth, segment, groups[1], *arguments)]
+        return [program.launch("pack", size, (packers, 1), depth, segment, groups[1], *arguments)]
 
     def _height(self, lines: View, depth: int) -> int:
         """The lines in a packing group: enough for wide reads, and for a few loads by each item."""

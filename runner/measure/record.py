@@ -53,7 +53,7 @@ def _figures(flops: int, outcome: Outcome, credible: bool) -> Row:
             row[f"{name}_gflops"] = flops / medians[f"{name}_ms"] / 1e6
     for name in "upload", "download":
         moved = outcome.iterations[0].phase_bytes(name)
-        if moved and medians.get(f"{name}_ms"):
+        if outcome.copied == "yes" and moved and medians.get(f"{name}_ms"):
             row[f"{name}_gbps"] = moved / medians[f"{name}_ms"] / 1e6
     flags = {"unstable": unstable(totals), "bad_event_times": not credible}
     return row | {"flags": " ".join(flag for flag, raised in flags.items() if raised)}

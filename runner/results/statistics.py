@@ -29,10 +29,12 @@ def events_are_credible(iterations: Sequence[Iteration]) -> bool:
     No command may run backwards, and no iteration may outlast the host's own measure of it. Nor
     may all of them fall far short of it, which is what timestamps in the wrong unit do.
     """
-    timed = [iteration for iteration in iterations if iteration.commands]
+    timed = [iteration for iteration in iterations if iteration.work]
     for iteration in timed:
-        if any(not 0 < c.started <= c.ended for c in iteration.commands):
+        if any(not 0 < c.started <= c.ended for c in iteration.work):
             return False
-        if iteration.phase_ms("kernel") == 0 or iteration.span_ms > 1.05 * iteration.total_ms + 0.05:
+        busy = max(c.ended for c in iteration.work) - min(c.started for c in iteration.work)
+        if iteration.phase_ms("kernel") == 0 or busy / 1e6 > 1.05 * iteration.total_ms + 0.05:
             return False
-    return not timed or any(x.span_ms > (x.total_ms - x.staging_ms) / 2 - 0.5 for x in timed)
+    # Events leave out the driver's own copies of pageable memory, hence the wide margin.
+    return not timed or any(x.span_ms > (x.total_ms - x.staging_ms) / 8 - 0.5 for x in timed)

@@ -37,6 +37,6 @@ __attribute__((noinline))
 void multiply_slice(bool bfloat, real *sums, local const uchar *a, int a_slice, local const uchar *b, int b_slice, int row, int column) {
   for (int i = 0; i < 64; i++)
     for (int h = 0; h < 2; h++)
-      sums[i] += chunk_dot(chunk(bfloat, a + chunk_at(row, 2 * a_slice + h)), chunk(bfloat, b + chunk_at(column + i, 2 * b_slice + h)));
+      sums[i] += chunk_dot(chunk(bfloat, a + chunk_at(ALONG_A, row, 2 * a_slice + h)), chunk(bfloat, b + chunk_at(ALONG_B, column + i, 2 * b_slice + h)));
 }
 #define multiply_slice(bfloat, sums, a, i, b, j) multiply_slice(bfloat, sums, a, i, b, j, ROW_OF(0), COLUMN_OF(0))
