@@ -1,7 +1,7 @@
 // New idea, for CPUs: one work-item is one thread, with vector registers and caches of its own.
 //
-// A work-item computes a block of C. For each stretch of BLOCK_K along k, it packs its part of B
-// into the order in which it will be read, where it stays in the second-level cache. Then it packs
+// A work-item computes a block of C. For each stretch of k, it packs its part of B
+// into the order in which it will be read, where it stays in the cache. Then it packs
 // strips of A, and a micro-kernel multiplies ROWS rows by COLUMNS columns with all its sums in
 // vector registers. Packing also pads the edges with zeros, undoes transposes and widens float16,
 // so the micro-kernel has one form.
@@ -10,8 +10,7 @@
 //   ROWS      rows of the micro-kernel        ROWS x VECTORS sums, VECTORS of B and one of A
 //   VECTORS   its columns, in vectors         must fit the registers
 //   STRIP     rows of A that are packed at a time, a multiple of ROWS
-//   BLOCK_N   the most columns in a block, a multiple of COLUMNS
-//   BLOCK_K   the stretch of k
+//   BLOCK_K   the longest stretch of k
 
 #define COLUMNS (VECTORS * WIDTH)
 typedef VECTOR(WIDTH) vec;
@@ -44,22 +43,22 @@ INLINE void pack_b(global vec *restrict to, global const stored *restrict b, lon
         real gathered[WIDTH];
         UNROLL for (int j = 0; j < WIDTH; j++) gathered[j] = LOAD(from, j * stride + i);
         FETCH_FAR(from + (WIDTH + i % WIDTH) * stride + i);
-        to[(panel * BLOCK_K + i) * VECTORS + v] = JOIN(vload, WIDTH)(0, gathered);
+        to[(panel * depth + i) * VECTORS + v] = JOIN(vload, WIDTH)(0, gathered);
       }
     }
 #else
-  // Four rows at a time, so that the stores fill whole cache lines of each panel.
+  // A few rows at a time, so that the stores fill whole cache lines of each panel.
   for (int first = 0; first < depth; first += 8)
     for (int panel = 0; panel < whole; panel++)
       for (int i = first; i < min(first + 8, depth); i++)
         UNROLL for (int v = 0; v < VECTORS; v++) {
           global const stored *from = b + i * stride + panel * COLUMNS + v * WIDTH;
           if (v * WIDTH % LINE == 0) FETCH_FAR(from + 8 * stride);
-          to[(panel * BLOCK_K + i) * VECTORS + v] = LOAD_VECTOR(WIDTH, from);
+          to[(panel * depth + i) * VECTORS + v] = LOAD_VECTOR(WIDTH, from);
         }
 #endif
   if (columns % COLUMNS) {
-    global real *edge = (global real *)(to + whole * BLOCK_K * VECTORS);
+    global real *edge = (global real *)(to + whole * depth * VECTORS);
     for (int i = 0; i < depth; i++)
       for (int j = 0, column = whole * COLUMNS; j < COLUMNS; j++, column++)
         edge[i * COLUMNS + j] = column < columns ? LOAD(b, TRANS_B ? column * stride + i : i * stride + column) : 0;
@@ -106,20 +105,30 @@ INLINE void fetch_ahead(Ahead *ahead) {
   if (ahead->at >= ahead->length + LINE) ahead->at = 0, ahead->run += ahead->stride, ahead->runs--;
 }
 
-INLINE void micro_kernel(global const real *restrict a, global const vec *restrict b, int depth, real alpha, real beta,
-                         global stored *restrict c, long stride, int rows, int columns, Ahead *ahead) {
+#define RUN 32  // steps of k between requests for memory: first a row of C each, then A
+
+// Between stretches of k the sums wait in C. float16 would round them, so there they wait in `carry`.
+INLINE void micro_kernel(global const real *restrict a, global const vec *restrict b, int depth, bool begins, bool ends,
+                         global vec *restrict carry, real alpha, real beta, global stored *restrict c, long stride, int rows,
+                         int columns, Ahead *ahead) {
   vec sums[ROWS][VECTORS];
-  UNROLL for (int r = 0; r < ROWS; r++) {
-    UNROLL for (int v = 0; v < VECTORS; v++) sums[r][v] = 0;
-    UNROLL for (int j = 0; j < COLUMNS + LINE; j += LINE) FETCH(c + r * stride + min(j, COLUMNS - 1));
-  }
+  UNROLL for (int i = 0; i < ROWS * VECTORS; i++) sums[i / VECTORS][i % VECTORS] = BITS == 16 && !begins ? carry[i] : (vec)0;
   int i = 0;
-  for (; i + 16 <= depth; i += 16) {
-    fetch_ahead(ahead);
-    _Pragma("unroll 4") for (int j = i; j < i + 16; j++) accumulate(sums, a, b, j);
+  for (; i + RUN <= depth; i += RUN) {
+    if (i < ROWS * RUN) {
+      UNROLL for (int j = 0; j < COLUMNS + LINE; j += LINE) FETCH_FAR(c + i / RUN * stride + min(j, COLUMNS - 1));
+    } else {
+      fetch_ahead(ahead);
+    }
+    _Pragma("unroll 1") for (int j = 0; j < RUN; j++) accumulate(sums, a + PACKED_A(0, i), b + i * VECTORS, j);
   }
   for (; i < depth; i++) accumulate(sums, a, b, i);
 
+  if (BITS == 16 && !ends) {
+    UNROLL for (int i = 0; i < ROWS * VECTORS; i++) carry[i] = sums[i / VECTORS][i % VECTORS];
+    return;
+  }
+  if (BITS > 16 && !begins) beta = 1;
   if (rows >= ROWS && columns >= COLUMNS) {
     UNROLL for (int r = 0; r < ROWS; r++)
       UNROLL for (int v = 0; v < VECTORS; v++) {
@@ -138,9 +147,10 @@ INLINE void micro_kernel(global const real *restrict a, global const vec *restri
 }
 
 kernel FULL_WIDTH __attribute__((reqd_work_group_size(1, 1, 1)))
-void simd(GEMM_ARGUMENTS, long block_m, long block_n, long block_k, global real *scratch, long slot) {
-  global vec *packed_b = (global vec *)(scratch + get_global_id(0) * slot);
-  global real *packed_a = (global real *)(packed_b + BLOCK_K * BLOCK_N / WIDTH);
+void simd(GEMM_ARGUMENTS, long block_m, long block_n, long block_k, global real *scratch, long a_at, long carry_at, long each) {
+  scratch += get_global_id(0) * each;
+  global vec *packed_b = (global vec *)scratch, *carry = (global vec *)(scratch + carry_at);
+  global real *packed_a = scratch + a_at;
   const long across = (n + block_n - 1) / block_n, blocks = across * ((m + block_m - 1) / block_m);
   for (long block = get_global_id(0); block < blocks; block += get_global_size(0)) {
     const long top = block / across * block_m, left = block % across * block_n;
@@ -155,7 +165,8 @@ void simd(GEMM_ARGUMENTS, long block_m, long block_n, long block_k, global real 
         Ahead ahead = {a + INDEX(a, TRANS_A, strip + STRIP, first), a_stride, 0, TRANS_A ? next : depth, next <= 0 ? 0 : TRANS_A ? depth : next};
         for (int row = 0; row < rows; row += ROWS)
           for (int column = 0; column < columns; column += COLUMNS)
-            micro_kernel(packed_a + PACKED_A(row, 0), packed_b + column / WIDTH * BLOCK_K, depth, alpha, first ? 1 : beta,
+            micro_kernel(packed_a + PACKED_A(row, 0), packed_b + column / WIDTH * depth, depth, first == 0,
+                         first + depth == k, carry + ((strip - top + row) * block_n + column * ROWS) / WIDTH, alpha, beta,
                          c + INDEX(c, 0, strip + row, left + column), c_stride, rows - row, columns - column, &ahead);
       }
     }

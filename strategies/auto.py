@@ -1,18 +1,21 @@
-"""Let the device and `host` choose the strategy."""
+"""Let the device, the size and `host` choose the strategy, by the rules in `kernels/auto.toml`."""
 
 from runner.core.device import Facts
+from runner.core.problem import Problem
+from runner.core.rules import matching
 from runner.core.strategy import Strategy
 from strategies.pinned import Pinned
 from strategies.plain import Plain
+from strategies.streamed import Streamed
 from strategies.zero_copy import ZeroCopy
 
+_STRATEGIES = {strategy.name: strategy for strategy in (Pinned, Plain, Streamed, ZeroCopy)}
 
-class Auto(Plain):
-    """Work in place on shared memory. Otherwise pin, unless that would only add a copy."""
 
-    name = "auto"
+class Auto(Streamed):
+    """Only `streamed` can keep to a budget, so giving one settles the choice."""
 
-    def resolve(self, facts: Facts, host: str) -> Strategy:
-        if facts.shares_memory:
-            return ZeroCopy()
-        return Pinned() if host == "native" else Plain()
+    def resolve(self, facts: Facts, problem: Problem, host: str) -> Strategy:
+        if self.budget_mb is not None:
+            return self
+        return _STRATEGIES[next(matching("auto.toml", "memory", facts, problem, host))["use"]]()

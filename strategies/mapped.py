@@ -1,13 +1,19 @@
 """Run the kernel on ALLOC_HOST_PTR buffers, and map and unmap them every iteration."""
 
-import numpy as np
 import pyopencl as cl
 
+from runner.core.host import copy
 from runner.core.mapping import mapping_copies
-from runner.core.matrix import Allocator, pinned_buffer
+from runner.core.matrix import Matrix
 from runner.core.problem import Array
 from runner.core.strategy import Strategy
 from runner.core.workspace import Workspace
+
+
+class PinnedMatrix(Matrix):
+    def allocate(self, size: int) -> cl.Buffer:
+        flags = cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR
+        return cl.Buffer(self.queue.context, flags, size)
 
 
 class Mapped(Strategy):
@@ -16,20 +22,19 @@ class Mapped(Strategy):
     name = "mapped"
     host_copies = 0  # beyond the buffers themselves
 
-    def allocator(self) -> Allocator:
-        return pinned_buffer
+    def kind(self) -> type[Matrix]:
+        return PinnedMatrix
 
-    def open(self, space: Workspace) -> None:
+    def open(self, space: Workspace, host: str) -> None:
         self.space = space
-        space.allocate(self.allocator())
-        self._copied = mapping_copies(space.device, self.allocator())
+        space.allocate(self.kind())
 
     def fill(self, name: str, values: Array) -> None:
         matrix = self.space.matrices[name]
         matrix.unmap()
         array, event = matrix.map(cl.map_flags.WRITE_INVALIDATE_REGION)
         event.wait()
-        np.copyto(array, values)
+        copy(array, values)
 
     def rewind(self) -> None:
         space = self.space
@@ -43,15 +48,13 @@ class Mapped(Strategy):
         space = self.space
         for name, matrix in space.matrices.items():
             if event := matrix.unmap():
-                space.record("upload", event, self._moved(name))
+                space.record("upload", event, matrix.nbytes * (name in space.problem.inputs))
         space.compute()
-        array, event = space.matrices["c"].map(cl.map_flags.READ)
-        space.record("download", event, self._moved("c"))
+        c = space.matrices["c"]
+        array, event = c.map(cl.map_flags.READ)
+        space.record("download", event, c.nbytes)
         space.queue.finish()
         self.arrays = {"c": array}
 
     def copied(self) -> str:
-        return self._copied
-
-    def _moved(self, name: str) -> int:
-        return self.space.matrices[name].nbytes if self._copied != "no" else 0
+        return mapping_copies(self.space.device, self.kind())

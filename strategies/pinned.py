@@ -1,5 +1,6 @@
 """Write from page-locked memory, run, read."""
 
+from runner.core.host import is_pinned
 from runner.core.problem import Array
 from strategies.plain import Plain
 
@@ -8,7 +9,9 @@ class Pinned(Plain):
     """The host's arrays are ALLOC_HOST_PTR buffers, mapped once, which a GPU reads by DMA."""
 
     name = "pinned"
-    staged = True
 
     def host_array(self, name: str) -> Array:
-        return self.space.pinned(name)
+        return self.space.pinned(self.space.problem.shape(name), self.space.problem.dtype_of(name))
+
+    def takes(self, array: Array) -> bool:
+        return is_pinned(array)

@@ -1,7 +1,13 @@
 """Write from pageable memory, run, read."""
 
+from collections.abc import Mapping
+
+import numpy as np
+
+from runner.core.host import copy
 from runner.core.problem import Array
 from runner.core.strategy import Strategy
+from runner.core.timeline import Staging, Stopwatch
 from runner.core.workspace import Workspace
 
 
@@ -9,22 +15,51 @@ class Plain(Strategy):
     """What a first OpenCL program does. A GPU's driver stages each copy through its own memory."""
 
     name = "plain"
-    staged = False
 
-    def open(self, space: Workspace) -> None:
+    def open(self, space: Workspace, host: str) -> None:
         self.space = space
         space.allocate()
-        self.arrays = {name: self.host_array(name) for name in space.problem.operands}
+        self.arrays = {}
+        if host == "native":
+            self.arrays = {name: self.own_array(name) for name in space.problem.operands}
 
     def host_array(self, name: str) -> Array:
-        return self.space.ordinary(name)
+        """New memory of this strategy's kind, for an operand."""
+        return np.empty(self.space.problem.shape(name), self.space.problem.dtype_of(name))
+
+    def takes(self, array: Array) -> bool:
+        """Whether an array serves as it is, in the place of one from `host_array`."""
+        return array.flags.c_contiguous
+
+    def own_array(self, name: str) -> Array:
+        if name not in self.arrays:
+            self.arrays[name] = self.host_array(name)
+        return self.arrays[name]
 
     def iterate(self) -> None:
+        self.transfer(self.arrays, self.arrays["c"])
+
+    def run(self, inputs: Mapping[str, Array], out: Array) -> Staging:
+        clock, sources, fill_ms = Stopwatch(), dict(inputs), None
+        for name, values in inputs.items():
+            if not self.takes(values):
+                sources[name] = self.own_array(name)
+                copy(sources[name], values)
+                fill_ms = clock()
+        target = out if self.takes(out) else self.own_array("c")
+        self.transfer(sources, target)
+        if target is out:
+            return Staging(fill_ms)
+        clock = Stopwatch()
+        copy(out, target)
+        return Staging(fill_ms, clock())
+
+    def transfer(self, sources: Mapping[str, Array], target: Array) -> None:
         space = self.space
         for name in space.problem.inputs:
             matrix = space.matrices[name]
-            space.record("upload", matrix.write(self.arrays[name]), matrix.nbytes)
+            space.record("upload", matrix.write(sources[name]), matrix.nbytes)
         space.compute()
         c = space.matrices["c"]
-        space.record("download", c.read(self.arrays["c"]), c.nbytes)
+        space.record("download", c.read(target), c.nbytes)
         space.queue.finish()

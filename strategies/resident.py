@@ -8,12 +8,12 @@ from runner.core.workspace import Workspace
 
 
 class Resident(Strategy):
-    """The kernel alone. Inputs go up and the result comes down outside the clock."""
+    """The kernel alone. Whatever `host` is, the data goes up and down outside the clock."""
 
     name = "resident"
-    staged = False
+    host_copies = 0
 
-    def open(self, space: Workspace) -> None:
+    def open(self, space: Workspace, host: str) -> None:
         self.space = space
         space.allocate()
 
@@ -25,8 +25,9 @@ class Resident(Strategy):
         self.space.queue.finish()
 
     def result(self) -> Array:
-        c = self.space.ordinary("c")
-        self.space.matrices["c"].read(c).wait()
+        matrix = self.space.matrices["c"]
+        c = np.empty(matrix.shape, matrix.dtype)
+        matrix.read(c).wait()
         return c
 
     def copied(self) -> str:

@@ -5,7 +5,6 @@ import os
 import subprocess
 import sys
 from contextlib import closing
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -21,10 +20,9 @@ from runner.measure.pipeline import measure
 ROOT = Path(__file__).resolve().parent.parent
 PLUGINS = ROOT / "tests" / "plugins"
 QUICK = ("iterations=2", "warmup=1")
-STRATEGIES = ("plain", "pinned", "mapped", "zero_copy", "resident")
+STRATEGIES = ("plain", "pinned", "mapped", "zero_copy", "svm", "streamed", "resident")
 
 _COMPOSER = Composer([PLUGINS])
-sys.path.append(str(PLUGINS))
 
 
 def environment(**extra):
@@ -53,8 +51,9 @@ def rows(table="results"):
 def job(device=None, **keys):
     """Double underscores in a key stand for dots."""
     keys = {"iterations": 2, "warmup": 0} | {x.replace("__", "."): y for x, y in keys.items()}
-    made = make_job(_COMPOSER.config(keys), keys)
-    return replace(made, device=str(all_devices().index(device))) if device else made
+    if device:
+        keys["device"] = device if isinstance(device, str) else str(all_devices().index(device))
+    return make_job(_COMPOSER.config(keys), keys)
 
 
 def outcome(device=None, **keys):
@@ -71,6 +70,10 @@ def problem_of(a, b, alpha=1.0, beta=0.0, trans_a=False, trans_b=False):
     return Problem(len(a), b.shape[1], len(b), a.dtype.name, alpha, beta, trans_a, trans_b)
 
 
+def workspace(device, kernel, problem):
+    return Workspace(device, problem, lambda _: kernel.plan(Compiler(device), problem))
+
+
 def load(space, **matrices):
     """Put op(A), op(B) and C on the device."""
     space.allocate()
@@ -81,7 +84,7 @@ def load(space, **matrices):
 
 
 def result(space):
-    c = space.ordinary("c")
+    c = np.empty(space.problem.shape("c"), space.problem.dtype_of("c"))
     space.matrices["c"].read(c).wait()
     assert space.damage() is None
     return c
@@ -90,7 +93,7 @@ def result(space):
 def multiply(device, kernel, a, b, c=None, **keys):
     """alpha a b + beta c by a kernel alone, with no pipeline to judge it."""
     problem = problem_of(a, b, **keys)
-    with closing(Workspace(device, problem, kernel.plan(Compiler(device), problem))) as space:
+    with closing(workspace(device, kernel, problem)) as space:
         load(space, a=a, b=b, **({} if c is None else {"c": c}))
         space.compute()
         return result(space)

@@ -17,11 +17,19 @@ CASES = [
 @pytest.mark.parametrize("keys", [*CASES, SHAPE | {"dtype": "float16", "beta": 1}], ids=str)
 @pytest.mark.parametrize("kernel", ["numpy", pytest.param("cublas", marks=pytest.mark.gpu)])
 def test_a_baseline_with_its_own_memory(kernel, keys):
-    for memory in "plain", "pinned", "resident":
+    for memory in "plain", "pinned", "streamed", "resident":
         for host in "native", "numpy":
             done = assert_ok(kernel=kernel, memory=memory, host=host, **keys)
             assert all(0 < x.phase_ms("kernel") <= x.total_ms for x in done.iterations)
     assert done.identity.params["version"]
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("trans", [False, True])
+def test_cublas_in_panels(trans):
+    keys = {"m": 700, "n": 900, "k": 300, "trans_a": trans, "trans_b": trans, "beta": 2}
+    done = assert_ok(kernel="cublas", memory="streamed", memory__panels=3, **keys)
+    assert sum(x.phase == "kernel" for x in done.iterations[0].commands) > 3
 
 
 def test_cublas_names_the_strategies_that_it_has():
@@ -47,5 +55,5 @@ def test_clblast(keys):
 @pytest.mark.parametrize("memory", STRATEGIES)
 def test_clblast_is_timed_from_before_its_first_kernel(memory):
     commands = clblast(None, memory=memory, size=1000, iterations=1).iterations[0].commands
-    first, last = (x for x in commands if x.phase == "kernel")
+    first, last, *_ = (x for x in commands if x.phase == "kernel")
     assert first.ended <= last.started

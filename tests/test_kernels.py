@@ -136,7 +136,7 @@ def test_panels_are_prepared_once_and_multiplied_in_any_order(device, name, n, t
     plan = kernel.plan(Compiler(device), problem)
     rows, depths = [(0, 131), (131, 18), (149, 1)], [(0, 199), (199, 133), (332, 1)]
     columns = [(0, 33), (33, 42)] if n > 1 else [(0, 1)]
-    with closing(Workspace(device, problem, plan)) as space:
+    with closing(Workspace(device, problem, lambda _: plan)) as space:
         load(space, a=a, b=b)
         views, sizes = {x: y.view for x, y in space.matrices.items()}, plan.scratch(131, 42, 199)
         c_scratch = space.scratch(sizes.c)
@@ -150,7 +150,9 @@ def test_panels_are_prepared_once_and_multiplied_in_any_order(device, name, n, t
             ]
             ready = [event for panel in left for event in plan.prepare_a(space.queue, panel)]
             ready += [event for panel in right for event in plan.prepare_b(space.queue, panel)]
-            pairs = itertools.product(zip(rows, left, strict=True), zip(columns, right, strict=True))
+            pairs = itertools.product(
+                zip(rows, left, strict=True), zip(columns, right, strict=True)
+            )
             for ((i, height), x), ((j, width), y) in pairs:
                 block = Panel(views["c"].block(i, j, height, width), c_scratch)
                 assert plan.multiply(space.queue, x, y, block, 1.0, float(first > 0), ready)

@@ -9,7 +9,6 @@ from support import assert_ok, problem_of, whole_numbers
 from test_kernels import KERNELS, usable
 
 from runner.core.kernel import Panel, View
-from runner.core.matrix import device_buffer
 from runner.launch.compiler import Compiler
 from runner.launch.reduce import Reduce
 from runner.launch.tensor import Tensor
@@ -26,13 +25,13 @@ def test_rows_that_lie_far_apart(device, name):
     n = 1 if name == "reduce" else SIDE
     a, b = whole_numbers(1, SIDE, SIDE, dtype="f2"), whole_numbers(2, n, SIDE, dtype="f2").T
     plan = kernel.plan(Compiler(device), problem_of(a, b, trans_b=True))
-    buffer, queue = device_buffer(device.context, 2 * SIDE * STRIDE), device.queue
+    buffer, queue = cl.Buffer(device.context, 0, 2 * SIDE * STRIDE), device.queue
     view = View(buffer, SIDE, SIDE, 0, STRIDE)
     views = view, replace(view, offset=64, rows=n).flipped(), replace(view, offset=128, columns=n)
     for where, stored in (0, a), (64, b.T):
         for i, row in enumerate(stored):
             cl.enqueue_copy(queue, buffer, row.copy(), dst_offset=2 * (i * STRIDE + where))
-    scratch = [device_buffer(device.context, x) if x else None for x in plan.scratch(SIDE, n, SIDE)]
+    scratch = [cl.Buffer(device.context, 0, x) if x else None for x in plan.scratch(SIDE, n, SIDE)]
     plan.product(queue, *map(Panel, views, scratch), 1.0, 0.0)
     c = np.empty((SIDE, n), "f2")
     for i, row in enumerate(c):

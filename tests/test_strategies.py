@@ -49,7 +49,8 @@ def test_rates_are_given_only_where_data_moved(device, memory):
     if device.facts.kind != "cpu" and not device.facts.capability:
         pytest.skip("no expectation for this device")
     found = row(device, memory=memory, size=256, iterations=3)
-    moves = memory in ("plain", "pinned") or (memory == "mapped" and device.facts.capability > 0)
+    moves = memory in ("plain", "pinned", "streamed")
+    moves |= memory in ("mapped", "svm") and device.facts.capability > 0
     assert found["copied"] == ("yes" if moves else "no")
     assert "bad_event_times" not in found["flags"]
     assert ("upload_gbps" in found, "download_gbps" in found) == (moves, moves)
@@ -57,10 +58,28 @@ def test_rates_are_given_only_where_data_moved(device, memory):
 
 
 def test_staging_is_timed_for_ordinary_arrays(device):
-    staged = assert_ok(device, memory="zero_copy", host="numpy", size=64)
-    assert staged.copied == "yes"
-    assert all(0 < x.staging_ms < x.total_ms for x in staged.iterations)
-    assert all(x.staging_ms == 0 for x in assert_ok(device, memory="pinned", size=64).iterations)
+    staged = row(device, memory="mapped", host="numpy", size=64)
+    assert staged["copied"] == "yes"
+    assert 0 < staged["fill_ms"] + staged["consume_ms"] < staged["total_ms"]
+
+
+@pytest.mark.parametrize("memory", ["pinned", "mapped", "streamed"])
+def test_the_hosts_access_to_native_memory_is_recorded_off_the_clock(device, memory):
+    assert all(x.staging_ms == 0 for x in assert_ok(device, memory=memory, size=64).iterations)
+    found = row(device, memory=memory, size=64)
+    assert found["fill_ms"] > 0 and found["consume_ms"] > 0
+
+
+def test_a_cpu_works_on_ordinary_arrays_in_place(device):
+    if device.facts.kind != "cpu":
+        pytest.skip("needs a CPU")
+    assert row(device, memory="zero_copy", host="numpy", size=64)["copied"] == "no"
+
+
+def test_svm_is_skipped_where_there_is_none(device, monkeypatch):
+    monkeypatch.setattr(device, "facts", replace(device.facts, svm=False))
+    done = outcome(device, memory="svm", size=8)
+    assert (done.status, "no shared virtual memory" in done.reason) == ("skipped", True)
 
 
 def test_auto_names_the_strategy_that_ran(device):
@@ -73,3 +92,5 @@ def test_an_operand_past_the_largest_buffer_is_refused(device, monkeypatch):
     done = outcome(device, kernel="tiled", memory="plain", m=8, n=600, k=600)
     assert done.status == "skipped"
     assert done.reason.startswith("B needs 1.381 MiB")
+    assert done.reason.endswith("use memory=streamed")
+    assert row(device, m=8, n=600, k=600)["memory"] == "streamed"

@@ -72,14 +72,15 @@ def records(engine, a):
     """What packing found in each row of A."""
     problem = problem_of(a, a.T)
     plan = engine.kernel(form="float16", parts=1).plan(Compiler(engine.device), problem)
-    with closing(Workspace(engine.device, problem, plan)) as space:
+    with closing(Workspace(engine.device, problem, lambda _: plan)) as space:
         load(space, a=a)
         scratch = space.scratch(plan.scratch(*a.shape[:1] * 2, problem.k).a)
         plan.prepare_a(space.queue, Panel(space.matrices["a"].view, scratch))
-        found = np.empty(len(a), [("scale", "f4"), ("stray", "i4")])
-        tiles = round_up(len(a), 256) * round_up(problem.k, 32 * plan.setting.batch) * 4
-        cl.enqueue_copy(space.queue, found, scratch, src_offset=tiles)
-        return found
+        tiles = 128 * round_up(problem.k, 32 * plan.setting.batch) * 4
+        record = [("scale", "f4"), ("stray", "i4")]
+        found = np.empty(-(-len(a) // 128), [("tiles", "u1", tiles), ("records", record, 128)])
+        cl.enqueue_copy(space.queue, found.view("u1"), scratch)
+        return found["records"].reshape(-1)[: len(a)]
 
 
 def binades(seed, low, high, *shape):

@@ -8,23 +8,25 @@
 //   lines across k             [8 lines][chunk][line]
 //
 // float16 and float64 are packed as they are. float32 is scaled and split into two float16: the
-// high halves are slices 0 and 1, the low halves slices 2 and 3. After the tiles comes a Record
-// for each [part of k][line].
+// high halves are slices 0 and 1, the low halves slices 2 and 3. Each block then ends with a
+// Record for each [part of k][line], so blocks that were packed apart can be used together.
 
 #define ALONG_A (!TRANS_A)
 #define ALONG_B TRANS_B
 #define BLOCK 128
 #define TILE_BYTES (BLOCK * 128)
 #define STAGE_DEPTH (1024 / BITS)
-#define BLOCKS(lines) (((lines) + 255) / 256 * 2)  // a work-group may take two blocks of B
 #define STAGES_IN(depth) (((depth) + BATCH * STAGE_DEPTH - 1) / (BATCH * STAGE_DEPTH) * BATCH)  // padded to whole batches
-#define RECORDS(packed, lines, depth) \
-  ((global Record *)((packed) + BLOCKS(lines) * STAGES_IN(depth) * TILE_BYTES) + get_group_id(1) * (lines))
+#define BLOCK_BYTES(depth) (STAGES_IN(depth) * TILE_BYTES + (BITS == 32 ? get_num_groups(1) * BLOCK * sizeof(Record) : 0))
+#define RECORD(packed, line, depth) \
+  ((global Record *)((packed) + (line) / BLOCK * BLOCK_BYTES(depth) + STAGES_IN(depth) * TILE_BYTES))[get_group_id(1) * BLOCK + (line) % BLOCK]
 
 typedef struct __attribute__((aligned(8))) {
   float scale;  // the power of two that undoes the scaling; 0 if float16 is not safe for this line
   int stray;    // where along k an element was too small and was left out, or -1
 } Record;
+
+#define PACKED(name) global uchar *restrict packed_##name, long packed_##name##_offset
 
 #define LOW_SCALE 2048.0f  // low halves are scaled up by this, which keeps them clear of underflow
 

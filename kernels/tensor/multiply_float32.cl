@@ -4,7 +4,7 @@
 
 enum { UNSAFE = 4, STRAYS = 5 };  // in `findings`, after the four that the bfloat16 form uses
 
-kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void multiply(GEMM_ARGUMENTS, PARTS_ARGUMENTS, PACKED_ARGUMENTS) {
+kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void multiply(GEMM_ARGUMENTS, PARTS_ARGUMENTS, PACKED(a), PACKED(b)) {
   BEGIN_TILE;
   const Side rows = {OPERAND(a, ALONG_A), top, m - 1}, columns = {OPERAND(b, ALONG_B), left, n - 1};
   if (id < 6) memory.findings[id] = 0;
@@ -14,9 +14,8 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void multiply(GEMM_ARG
   bool fast = false;
   if (packed_a) {
     feed_start(feed);  // in the hope that all is safe
-    global const Record *records = id < BLOCK ? RECORDS(packed_a, m, k) : RECORDS(packed_b, n, k);
-    const long line = (id < BLOCK ? top : left) + id % BLOCK, last = (id < BLOCK ? m : n) - 1;
-    const Record own = memory.records[id] = records[min(line, last)];
+    const long line = min((id < BLOCK ? top : left) + id % BLOCK, (id < BLOCK ? m : n) - 1);
+    const Record own = memory.records[id] = RECORD(id < BLOCK ? feed->a : feed->b, line, k);
     if (own.scale == 0) atomic_max(memory.findings + UNSAFE, 1u);
     if (own.stray >= 0) atomic_max(memory.findings + STRAYS, 1u);
     barrier(CLK_LOCAL_MEM_FENCE);

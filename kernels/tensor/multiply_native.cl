@@ -1,6 +1,6 @@
 // float16 and float64, which tensor cores take as they are.
 
-kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void multiply(GEMM_ARGUMENTS, PARTS_ARGUMENTS, PACKED_ARGUMENTS) {
+kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void multiply(GEMM_ARGUMENTS, PARTS_ARGUMENTS, PACKED(a), PACKED(b)) {
   BEGIN_TILE;
   feed_start(feed);
 

@@ -126,10 +126,10 @@ INLINE void pack_lines(Operand x, long count, int height, long group, global uch
   const int own = x.along_k ? id / lanes : id & (height - 1), lane = x.along_k ? id & (lanes - 1) : id / height;
   const long line = group * height + own;
   const Share share = {x, line, own, PART_START + lane * UNIT, lanes * UNIT, line < count ? PART_END : 0,
-                       packed + line / BLOCK * STAGES_IN(k) * TILE_BYTES};
+                       packed + line / BLOCK * BLOCK_BYTES(k)};
 #if BITS == 32
   const Record record = split_line(share, survey);
-  if (lane == 0 && line < count) RECORDS(packed, count, k)[line] = record;
+  if (lane == 0 && line < count) RECORD(packed, line, k) = record;
 #else
   pack_share(share, survey, 0);
 #endif
@@ -138,11 +138,12 @@ INLINE void pack_lines(Operand x, long count, int height, long group, global uch
 // The first `b_groups` work-groups pack B, and the others A.
 kernel __attribute__((reqd_work_group_size(PACKERS, 1, 1)))
 void pack(long k, long part_depth, long b_groups,
-          long m, MATRIX(const, a), global uchar *restrict packed_a, long a_height,
-          long n, MATRIX(const, b), global uchar *restrict packed_b, long b_height) {
+          long m, MATRIX(const, a), PACKED(a), long a_height,
+          long n, MATRIX(const, b), PACKED(b), long b_height) {
   local Survey survey;
   const Operand from_a = OPERAND(a, ALONG_A), from_b = OPERAND(b, ALONG_B);
   const long group = get_group_id(0);
+  packed_a += packed_a_offset, packed_b += packed_b_offset;
 #if MAPPED_B
   if (group < b_groups) describe(packed_b, from_b, n, k);
 #else

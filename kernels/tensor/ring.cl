@@ -25,13 +25,13 @@ typedef struct {
   local ulong *barriers;      // two for each slot
   global const uchar *a, *b;  // the packed operands
   int top, left;              // our first lines
-  int first_stage, stages;    // ours, and how many a block has
-  int steps;
+  long block_bytes;
+  int first_stage, steps;
   uint4 held[HELD];  // an item's share of a step, for the feed that goes through registers
 } Feed;
 
 INLINE global const uchar *tile_of(Feed *feed, global const uchar *packed, int line, int step) {
-  return packed + ((long)(line / BLOCK) * feed->stages + feed->first_stage + step) * TILE_BYTES;
+  return packed + line / BLOCK * feed->block_bytes + (long)(feed->first_stage + step) * TILE_BYTES;
 }
 
 INLINE local uchar *slot_of(Feed *feed, uint step) { return feed->ring + step % STAGES * SLOT_BYTES; }

@@ -21,15 +21,13 @@ typedef struct {
   long first_line, last_line;
 } Side;
 
-#define PACKED_ARGUMENTS global uchar *restrict packed_a, global uchar *restrict packed_b
-
 #define BEGIN_TILE \
   local Memory memory __attribute__((aligned(1024))); \
   const int id = get_local_id(0); \
   const int2 place = tile_of_group((n + TILE_N - 1) / TILE_N, BAND); \
   const long top = (long)place.x * BLOCK, left = (long)place.y * TILE_N; \
-  Feed state = {(local uchar *)memory.ring, memory.barriers, packed_a, packed_b, top, left, \
-                PART_START / STAGE_DEPTH, STAGES_IN(k), STAGES_IN(PART_END - PART_START)}; \
+  Feed state = {(local uchar *)memory.ring, memory.barriers, packed_a + packed_a_offset, packed_b + packed_b_offset, top, left, \
+                BLOCK_BYTES(k), PART_START / STAGE_DEPTH, STAGES_IN(PART_END - PART_START)}; \
   Feed *feed = &state; \
   local float *tile = (local float *)memory.ring
 

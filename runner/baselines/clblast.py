@@ -6,6 +6,7 @@ import functools
 from ctypes import byref, c_double, c_float, c_int, c_size_t, c_void_p
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import pyopencl as cl
 
@@ -35,6 +36,7 @@ class _ClblastPlan(Plan):
         super().__init__("clblast", {"version": version})
         self._problem, self._queue = problem, builder.device.queue
         self._letter, self._real = ("D", c_double) if problem.dtype == "float64" else ("S", c_float)
+        self._over_svm: dict[int, cl.Buffer] = {}
         self._program = Program(builder, problem, ["clblast_start.cl"], {})
 
     def scratch(self, rows: int, columns: int, depth: int) -> Scratch:
@@ -68,17 +70,38 @@ class _ClblastPlan(Plan):
         ends = _handle(queue), byref(last)
         scale, keep = self._real(alpha), self._real(beta)
         if self._problem.op == "asum":
-            self._call("asum", c_size_t(k), *_matrix(c.view)[:2], *_matrix(a.view, 1), *ends)
+            if beta:
+                raise Unsupported("CLBlast's asum cannot add to a sum: raise memory.budget_mb")
+            self._call(
+                "asum", c_size_t(k), *self._matrix(c.view)[:2], *self._matrix(a.view, 1), *ends
+            )
         elif self._problem.op == "gemv":
             stored = (k, m) if a.view.transposed else (m, k)
             shape = c_int(_ROW_MAJOR), _orientation(a.view.transposed), *map(c_size_t, stored)
-            x = _matrix(b.view, 1 if b.view.transposed else None)
-            self._call("gemv", *shape, scale, *_matrix(a.view), *x, keep, *_matrix(c.view), *ends)
+            x = self._matrix(b.view, 1 if b.view.transposed else None)
+            self._call(
+                "gemv", *shape, scale, *self._matrix(a.view), *x, keep, *self._matrix(c.view), *ends
+            )
         else:
-            operands = scale, *_matrix(a.view), *_matrix(b.view), keep, *_matrix(c.view)
+            operands = (
+                scale,
+                *self._matrix(a.view),
+                *self._matrix(b.view),
+                keep,
+                *self._matrix(c.view),
+            )
             scratch = c_void_p(c.scratch.int_ptr if c.scratch else None)
             self._call("gemmWithTempBuffer", *self._shape(m, n, k), *operands, *ends, scratch)
         return [*events, cl.Event.from_int_ptr(last.value or 0, retain=False)]
+
+    def _matrix(self, view: View, stride: int | None = None) -> tuple[object, ...]:
+        """CLBlast takes no shared virtual memory, so that gets a buffer over it."""
+        buffer: Any = view.buffer
+        if not isinstance(buffer, cl.Buffer):
+            if buffer.svm_ptr not in self._over_svm:
+                self._over_svm[buffer.svm_ptr] = buffer.as_buffer(self._queue.context)
+            buffer = self._over_svm[buffer.svm_ptr]
+        return c_void_p(buffer.int_ptr), c_size_t(view.offset), c_size_t(stride or view.stride)
 
     def _shape(self, m: int, n: int, k: int) -> tuple[object, ...]:
         orientations = map(_orientation, (self._problem.trans_a, self._problem.trans_b))
@@ -92,10 +115,6 @@ class _ClblastPlan(Plan):
 
 def _orientation(transposed: bool) -> c_int:
     return c_int(_TRANSPOSED if transposed else _AS_STORED)
-
-
-def _matrix(view: View, stride: int | None = None) -> tuple[object, ...]:
-    return c_void_p(view.buffer.int_ptr), c_size_t(view.offset), c_size_t(stride or view.stride)
 
 
 def _handle(queue: cl.CommandQueue) -> object:

@@ -3,6 +3,7 @@
 import platform
 from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import threadpoolctl
@@ -14,7 +15,14 @@ from runner.core.timeline import Iteration, Stopwatch
 
 @dataclass(frozen=True)
 class NumPy(Baseline):
-    def subject(self, problem: Problem, memory: str, host: str, device: str) -> Subject:
+    def subject(
+        self,
+        problem: Problem,
+        memory: str,
+        memory_params: Mapping[str, Any],
+        host: str,
+        device: str,
+    ) -> Subject:
         return _NumPySubject(problem, "plain" if memory == "auto" else memory)
 
 

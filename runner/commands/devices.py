@@ -6,7 +6,9 @@ from runner.core.units import in_bytes
 
 
 def main(words: list[str]) -> int:
-    Parser(prog="python -m runner devices", description="List the OpenCL devices.").parse_args(words)
+    Parser(prog="python -m runner devices", description="List the OpenCL devices.").parse_args(
+        words
+    )
     output, default = console(), choose_device("auto")
     for index, device in enumerate(all_devices()):
         facts = device.facts

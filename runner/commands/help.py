@@ -28,7 +28,8 @@ memory=auto
 {memory}
 
 Where and how
-  device=auto        gpu, cpu, an index from `devices`, or part of a name
+  device=auto        gpu, cpu, an index from `devices`, or part of a name;
+                     a list such as '[0,1]', or all, shares one product
   host=native        the data lives in the strategy's memory; numpy: in ordinary arrays
   iterations=auto    a count, or until the median settles, within sample_seconds=2
   warmup=auto        a count

@@ -19,7 +19,11 @@ def progress_bar(jobs: Sequence[str]) -> Iterator[Callable[[int, str, float], No
     columns = BarColumn(24), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
     # Drawing takes a core from a CPU device, so it is rare.
     bar = Progress(
-        *columns, console=output, transient=True, refresh_per_second=1, disable=not output.is_terminal
+        *columns,
+        console=output,
+        transient=True,
+        refresh_per_second=1,
+        disable=not output.is_terminal,
     )
     task = bar.add_task("", total=len(jobs), visible=False)
 

@@ -1,6 +1,5 @@
 """The main job: one run, or a sweep."""
 
-import sys
 from contextlib import closing
 from pathlib import Path
 
@@ -30,7 +29,6 @@ def main(words: list[str]) -> int:
     options = parser.parse_intermixed_args(words)
 
     composer = Composer(options.config_dir)
-    sys.path += map(str, composer.folders)  # a plug-in's class may lie beside its YAML
     if options.help:
         print(help_text(composer))
         return 0

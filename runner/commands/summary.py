@@ -36,6 +36,8 @@ def print_run(row: Row) -> None:
         else:
             rate = "   no copy"
         _line("compute" if phase == "kernel" else phase, f"{figure(time):>8} ms {rate}")
+    if row.get("overlap"):
+        _line("overlap", f"{row['overlap']:.0%} of the phases' time is hidden")
     spread = "" if row["noise"] is None else f", noise {row['noise']:.1%}"
     _line("samples", f"median of {row['iterations']}{spread}")
     _line("ok", f"verified against float64, error {row['error']:.1e}", "bold green")
@@ -111,4 +113,4 @@ def _problem(row: Row, short: bool = False) -> str:
 
 def _with_params(name: str, params: str | None, host: str | None = None) -> str:
     pairs = json.loads(params or "{}") | ({"host": host} if host else {})
-    return " ".join([name, *(f"{key}={value}" for key, value in pairs.items())])
+    return " ".join([name, *(f"{key}={value}" for key, value in pairs.items() if key != "each")])

@@ -3,11 +3,15 @@
 import copy
 import json
 import re
-from collections.abc import Mapping, Sequence
+import sys
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from hydra import compose, initialize_config_dir
+from hydra.core.global_hydra import GlobalHydra
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
@@ -18,6 +22,7 @@ from runner.core.errors import BadInput, one_of, suggestion
 from runner.core.files import data_folder
 
 Config = dict[str, Any]
+_HYDRA = threading.Lock()
 
 
 class Text(str):
@@ -32,6 +37,8 @@ class Composer:
             if not folder.is_dir():
                 raise BadInput(f"--config-dir {folder} is no folder: check the path")
         self.folders = [folder.resolve() for folder in folders]
+        # A plug-in's class may lie beside its YAML.
+        sys.path += [str(folder) for folder in self.folders if str(folder) not in sys.path]
         self._groups: dict[str, dict[str, Path]] = {}
         for folder in (data_folder("conf"), *self.folders):
             for file in sorted(folder.glob("*/*.yaml")):
@@ -92,7 +99,7 @@ class Composer:
         if tuple(words) not in self._composed:
             search = ",".join(_quoted(f"file://{folder}") for folder in self.folders)
             try:
-                with initialize_config_dir(str(data_folder("conf")), version_base="1.3"):
+                with _own_hydra():
                     config = compose("config", [*words, f"hydra.searchpath=[{search}]"], True)
             except (HydraException, OmegaConfBaseException, YAMLError) as error:
                 raise BadInput(f"{_first_line(error)}: check the keys against --help") from None
@@ -100,6 +107,19 @@ class Composer:
             hydra = config.pop("hydra")
             self._composed[tuple(words)] = config, hydra
         return self._composed[tuple(words)]
+
+
+@contextmanager
+def _own_hydra() -> Iterator[None]:
+    """Hydra has one global instance, and the calling program may be using it for itself."""
+    with _HYDRA:
+        theirs = GlobalHydra.instance().hydra
+        GlobalHydra.instance().clear()
+        try:
+            with initialize_config_dir(str(data_folder("conf")), version_base="1.3"):
+                yield
+        finally:
+            GlobalHydra.instance().hydra = theirs
 
 
 def _leaves(config: DictConfig) -> list[str]:

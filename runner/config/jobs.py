@@ -1,6 +1,5 @@
 """From a resolved config to a frozen job. Every value is checked here, once."""
 
-import math
 import os
 from collections.abc import Collection
 from pathlib import Path
@@ -8,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from runner.config.composer import Config
-from runner.core.errors import BadInput, one_of, whole
-from runner.core.problem import DTYPES, LONGEST_SIDE, OPS, Array, Problem
+from runner.core.errors import BadInput, number, one_of, whole
+from runner.core.problem import DTYPES, LONGEST_SIDE, OPS, Array, Problem, factor
 from runner.measure.inputs import Constant, File, Ramp, Source
 from runner.measure.job import Component, Job
 from runner.results.folder import require_writable
@@ -18,10 +17,10 @@ _LARGEST_COUNT = 2**63 - 1  # what a table's column holds
 _LONGEST_WAIT = 10**6  # seconds; about the most that the system's poll takes
 
 
-def make_job(config: Config, given: Collection[str], number: int | None = None) -> Job:
+def make_job(config: Config, given: Collection[str], index: int | None = None) -> Job:
     """Files set the shape and the dtype, except for the keys that the user has `given`.
 
-    The job's `number` in a sweep goes into the name of what it saves: `c.npy` becomes `c-0.npy`.
+    The job's `index` in a sweep goes into the name of what it saves: `c.npy` becomes `c-0.npy`.
     """
     sources = {
         name: _source(name, text)
@@ -43,7 +42,7 @@ def make_job(config: Config, given: Collection[str], number: int | None = None) 
         sample_seconds=_seconds(config, "sample_seconds"),
         timeout=_seconds(config, "timeout"),
         cache=_switch(config, "cache"),
-        save=_save_path(config["save"], number, files.values()),
+        save=_save_path(config["save"], index, files.values()),
         show=_switch(config, "show"),
     )
 
@@ -94,7 +93,7 @@ def _problem(config: Config, given: Collection[str], arrays: dict[str, Array]) -
         dtype = found.name if found.kind == "f" else np.promote_types(found, np.float32).name
         if dtype not in DTYPES:
             raise BadInput(f"the inputs are {dtype}: add dtype=float64 to have them rounded")
-    alpha, beta = (_factor(config, key, dtype) for key in ("alpha", "beta"))
+    alpha, beta = (factor(key, config[key], dtype) for key in ("alpha", "beta"))
     return Problem(*sides.values(), dtype, alpha, beta, trans["a"], trans["b"], op)
 
 
@@ -114,12 +113,12 @@ def _source(name: str, text: object) -> Source:
         ) from None
 
 
-def _save_path(text: object, number: int | None, inputs: Collection[File]) -> Path | None:
+def _save_path(text: object, index: int | None, inputs: Collection[File]) -> Path | None:
     if text in (None, ""):
         return None
     path = as_path(text)
-    if number is not None and not path.is_dir():
-        path = path.with_stem(f"{path.stem}-{number}")
+    if index is not None and not path.is_dir():
+        path = path.with_stem(f"{path.stem}-{index}")
     path = path.resolve()
     if path.is_dir():
         raise BadInput(f"save={text} is a folder: name a file")
@@ -148,24 +147,8 @@ def _count_or_auto(config: Config, key: str, least: int) -> int | None:
     return None if config[key] == "auto" else _count(key, config[key], least)
 
 
-def _number(config: Config, key: str, least: float, most: float) -> float:
-    value = config[key]
-    if isinstance(value, bool) or not isinstance(value, int | float) or not least <= value <= most:
-        raise BadInput(f"{key}={value} is not valid: give a number from {least:.3g} to {most:.3g}")
-    return float(value)
-
-
 def _seconds(config: Config, key: str) -> float:
-    return _number(config, key, 0.001, _LONGEST_WAIT)
-
-
-def _factor(config: Config, key: str, dtype: str) -> float:
-    """Kernels take alpha and beta in the type of their sums, which has to hold them."""
-    limits = np.finfo(np.promote_types(dtype, np.float32))
-    value = _number(config, key, -float(limits.max), float(limits.max))
-    if 0 < math.fabs(value) < float(limits.tiny):
-        raise BadInput(f"{key}={value} is too small for {dtype}: give 0, or {limits.tiny:.3g} or more")
-    return value
+    return number(key, config[key], 0.001, _LONGEST_WAIT)
 
 
 def _switch(config: Config, key: str) -> bool:

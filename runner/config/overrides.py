@@ -1,10 +1,12 @@
-"""Words of the form `key=value`, as the axes of a sweep."""
+"""Words of the form `key=value`, or Python's keywords, as the axes of a sweep."""
 
 import itertools
 import os
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+import numpy as np
 from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Glob, QuotedString
 from hydra.errors import HydraException
@@ -20,6 +22,7 @@ Axes = dict[str, list[Any]]
 # Free text. Hydra's grammar would refuse accents and brackets in it, and read 007 as a number.
 _WHOLE_TEXT = ("label", "save", "hydra.run.dir", "hydra.sweep.dir")
 _LISTED_TEXT = ("device", "input.a", "input.b", "input.c")
+_ALIASES = {("memory", "zero-copy"): "zero_copy"}
 
 
 def parse_overrides(words: Iterable[str], composer: Composer) -> Axes:
@@ -31,17 +34,46 @@ def parse_overrides(words: Iterable[str], composer: Composer) -> Axes:
         if key in _WHOLE_TEXT + _LISTED_TEXT:
             axes[key] = [_literal(key, x) for x in _texts(key, text)]
         else:
-            axes[key] = _values(word, composer)
+            axes[key] = [_ALIASES.get((key, str(x)), x) for x in _values(word, composer)]
     return axes
 
 
+def from_keywords(keys: Mapping[str, object], sweep: Mapping[str, Iterable[object]]) -> Axes:
+    """Python's values. Two underscores in a key stand for a dot."""
+    for key, values in sweep.items():
+        if isinstance(values, str) or not isinstance(values, Iterable):
+            raise BadInput(f"sweep[{key!r}] is not a list of values: put it in brackets")
+    axes: Axes = {}
+    for key, values in ({key: [value] for key, value in keys.items()} | dict(sweep)).items():
+        key = key.replace("__", ".")
+        axes[key] = [_from_python(key, x) for x in itertools.islice(values, MOST_JOBS + 1)]
+        if not axes[key]:
+            raise BadInput(f"sweep[{key!r}] is empty: give at least one value")
+    return axes
+
+
+def _from_python(key: str, value: Any) -> object:
+    if key == "dtype" and isinstance(value, type | np.dtype):
+        return np.dtype(value).name
+    if key == "device" and isinstance(value, list | tuple):
+        return Text(f"[{','.join(map(str, value))}]")
+    if isinstance(value, np.generic):
+        value = value.item()
+    if not isinstance(value, str | os.PathLike | int | float | None):
+        raise BadInput(f"{key} is a {type(value).__name__}: give a number, text or a path")
+    if key in _WHOLE_TEXT + _LISTED_TEXT and value is not None:
+        return str(value) if key.startswith("hydra.") else Text(value)
+    return _ALIASES.get((key, str(value)), value)
+
+
 def _texts(key: str, text: str) -> list[str]:
-    """Commas make a sweep, except within quotes or in the name of a file that exists."""
+    """Commas make a sweep, except within quotes or brackets, or in the name of a file that exists."""
     if len(text) > 1 and text[0] in "'\"" and text[-1] == text[0] and text[0] not in text[1:-1]:
         return [text[1:-1]]
     if key in _WHOLE_TEXT or os.path.lexists(os.path.expanduser(text)):  # noqa: PTH111
         return [text]
-    return [x for part in text.split(",") for x in _texts(key, part)] if "," in text else [text]
+    parts = re.split(r",(?![^\[]*\])", text)
+    return [x for part in parts for x in _texts(key, part)] if len(parts) > 1 else [text]
 
 
 def _literal(key: str, text: str) -> object:

@@ -41,8 +41,6 @@ def plan_sweep(axes: Axes, composer: Composer, multirun: bool) -> Sweep:
     configs, used = [], set()
     for values in itertools.product(*axes.values()):
         settings = dict(zip(axes, values, strict=True))
-        if settings.get("memory") == "zero-copy":
-            settings["memory"] = "zero_copy"
         try:
             if multirun:
                 settings = {x: y for x, y in settings.items() if _applies(composer, settings, x)}
@@ -62,7 +60,9 @@ def plan_sweep(axes: Axes, composer: Composer, multirun: bool) -> Sweep:
     for key in axes.keys() - used:
         raise BadInput(f"no {key.partition('.')[0]} in this sweep has {key}: see --help")
     folders = configs[0].pop("hydra")
-    named = (folders["sweep"] or folders["run"]) if multirun else (folders["run"] or folders["sweep"])
+    named = (
+        (folders["sweep"] or folders["run"]) if multirun else (folders["run"] or folders["sweep"])
+    )
     return Sweep(ordered, configs[0], as_path(named) if named else None, swept)
 
 

@@ -1,7 +1,7 @@
-"""One OpenCL device: its facts, and the context and queue that jobs on it share."""
+"""One OpenCL device: its facts, and the context and queues that jobs on it share."""
 
+import threading
 from dataclasses import dataclass
-from functools import cached_property
 
 import pyopencl as cl
 
@@ -28,6 +28,7 @@ class Facts:
     vector_width: int  # floats in a native vector
     float64: bool
     subnormals: bool  # whether float32 keeps them
+    svm: bool  # coarse-grained shared virtual memory
     shares_memory: bool  # with the host
     capability: int  # NVIDIA's compute capability times ten; 0 on any other device
 
@@ -54,29 +55,51 @@ class Facts:
             vector_width=device.native_vector_width_float,
             float64="cl_khr_fp64" in device.extensions,
             subnormals=bool(device.single_fp_config & cl.device_fp_config.DENORM),
+            svm=_has_svm(device),
             shares_memory=bool(device.host_unified_memory),
             capability=capability,
         )
 
 
+def _has_svm(device: cl.Device) -> bool:
+    try:
+        return bool(device.svm_capabilities)
+    except (cl.Error, AttributeError):  # the query came with OpenCL 2
+        return False
+
+
 class Device:
     """A device, with whatever is worth keeping from one job to the next."""
 
-    def __init__(self, handle: cl.Device) -> None:
+    def __init__(self, handle: cl.Device, queue: cl.CommandQueue | None = None) -> None:
+        """With a `queue`, kernels run on it and in its context."""
         self.handle = handle
+        self._context = queue.context if queue else None
+        self._queues = {"kernel": queue} if queue else {}
+        self._lock = threading.RLock()
         self.facts = Facts.of(handle)
         self.programs: dict[str, cl.Program] = {}  # by the hash of all that went into them
         self.findings: dict[str, str] = {}  # the outcomes of trials that need making only once
 
-    @cached_property
+    @property
     def context(self) -> cl.Context:
-        return cl.Context([self.handle])
+        with self._lock:
+            if self._context is None:
+                self._context = cl.Context([self.handle])
+            return self._context
 
-    @cached_property
+    @property
     def queue(self) -> cl.CommandQueue:
-        """An in-order queue whose events carry timestamps."""
-        profiling = cl.command_queue_properties.PROFILING_ENABLE
-        return cl.CommandQueue(self.context, properties=profiling)
+        """The queue for kernels."""
+        return self.queue_for("kernel")
+
+    def queue_for(self, phase: str) -> cl.CommandQueue:
+        """In order, with timestamps on its events, and made when it is first asked for."""
+        with self._lock:
+            if phase not in self._queues:
+                profiling = cl.command_queue_properties.PROFILING_ENABLE
+                self._queues[phase] = cl.CommandQueue(self.context, self.handle, profiling)
+            return self._queues[phase]
 
     def require_dtype(self, problem: Problem) -> None:
         if problem.dtype == "float64" and not self.facts.float64:

@@ -3,6 +3,7 @@
 import functools
 import os
 import platform
+import threading
 from importlib import metadata
 
 import pyopencl as cl
@@ -11,9 +12,17 @@ from runner.core.device import Device
 from runner.core.errors import BadInput
 
 
-@functools.cache
+_LOCK = threading.Lock()
+
+
 def all_devices() -> tuple[Device, ...]:
     """Each usable device once, GPUs first. The position here is the index that users give."""
+    with _LOCK:
+        return _discover()
+
+
+@functools.cache
+def _discover() -> tuple[Device, ...]:
     _announce_cpu_extra()
     try:
         platforms = cl.get_platforms()
@@ -47,9 +56,23 @@ def choose_device(wanted: str) -> Device:
     else:
         matches = [d for d in devices if text in f"{d.facts.name}\n{d.facts.platform}".casefold()]
     if not matches:
-        known = "; ".join(f"{i} = {d.facts.name}, {d.facts.platform}" for i, d in enumerate(devices))
+        known = "; ".join(
+            f"{i} = {d.facts.name}, {d.facts.platform}" for i, d in enumerate(devices)
+        )
         raise BadInput(f"device={wanted} matches no device: choose from {known}")
     return max(matches, key=_strength)
+
+
+def choose_devices(wanted: str) -> list[Device]:
+    """One device, or those that share a product: `all`, or a list such as `[0,1]`."""
+    if wanted.casefold() == "all":
+        return _distinct_hardware()
+    if not (wanted.startswith("[") and wanted.endswith("]")):
+        return [choose_device(wanted)]
+    devices = [choose_device(part.strip(" '\"") or "[]") for part in wanted[1:-1].split(",")]
+    if len(set(devices)) < len(devices):
+        raise BadInput(f"device={wanted} names one device twice: see the indices in `devices`")
+    return devices
 
 
 def installation_advice() -> str:
@@ -59,6 +82,20 @@ def installation_advice() -> str:
     if platform.machine() == "x86_64":
         advice += ', or without root the cpu extra (pip install ".[cpu]" in the checkout)'
     return advice
+
+
+def _distinct_hardware() -> list[Device]:
+    """Several platforms may drive the same card, and every CPU device is the host's CPU."""
+    drivers: dict[object, str] = {}
+    chosen = []
+    for device in sorted(all_devices(), key=_strength, reverse=True):
+        facts, handle = device.facts, device.handle
+        # Twin cards come from one platform, so the first platform of each make of card gets it.
+        make = facts.kind if facts.kind == "cpu" else (handle.vendor_id, facts.shares_memory)
+        taken = facts.kind == "cpu" and make in drivers
+        if drivers.setdefault(make, facts.platform) == facts.platform and not taken:
+            chosen.append(device)
+    return chosen
 
 
 def _strength(device: Device) -> tuple[bool, bool, bool, int]:

@@ -23,6 +23,13 @@ def whole(key: str, value: object, least: int = 1) -> int:
     return value
 
 
+def number(key: str, value: object, least: float, most: float) -> float:
+    """`value`, if it is a number from `least` to `most`."""
+    if isinstance(value, bool) or not isinstance(value, int | float) or not least <= value <= most:
+        raise BadInput(f"{key}={value} is not valid: give a number from {least:.3g} to {most:.3g}")
+    return float(value)
+
+
 def one_of(key: str, value: object, choices: Collection[str]) -> str:
     """`value`, if it is among `choices`."""
     if not isinstance(value, str) or value not in choices:

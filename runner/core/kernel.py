@@ -26,6 +26,7 @@ class View:
     offset: int
     stride: int
     transposed: bool = False
+    borrowed: bool = False  # the buffer wraps a user's array, so it may start anywhere
 
     def block(self, row: int, column: int, rows: int, columns: int) -> "View":
         """The rows x columns part that starts at (row, column)."""
@@ -35,21 +36,26 @@ class View:
 
     def flipped(self) -> "View":
         """The transpose, in the same memory."""
-        return View(
-            self.buffer, self.columns, self.rows, self.offset, self.stride, not self.transposed
-        )
+        sides = self.columns, self.rows, self.offset, self.stride
+        return View(self.buffer, *sides, not self.transposed, self.borrowed)
 
     def aligned(self, width: int) -> bool:
         """Whether each stored row is a whole number of aligned vectors of `width` elements."""
         length = self.rows if self.transposed else self.columns
-        return not (self.offset % width or self.stride % width or length % width)
+        return not (self.borrowed or self.offset % width or self.stride % width or length % width)
 
 
 class Panel(NamedTuple):
-    """A part of an operand, with the scratch memory that the plan asked for to go with it."""
+    """A part of an operand, with the scratch memory that the plan asked for to go with it.
+
+    With `first`, a multiple of 256, the panel is the rows of A or the columns of B from there on
+    of a larger one, whose scratch it shares. Neighbours that were prepared so can be multiplied
+    as one panel.
+    """
 
     view: View
     scratch: cl.Buffer | None = None
+    first: int | None = None
 
 
 class Scratch(NamedTuple):

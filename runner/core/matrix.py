@@ -1,50 +1,52 @@
-"""An operand in device memory, between two guard zones."""
+"""A matrix in OpenCL memory, between two guard zones. Subclasses choose the kind of memory."""
 
-from collections.abc import Callable
+import math
 from typing import Any
 
 import numpy as np
 import pyopencl as cl
 
-from runner.core.kernel import View
-from runner.core.problem import Array, Problem
+from runner.core.kernel import Events, View
+from runner.core.problem import Array
 
 # One page, so that the data keeps the buffer's alignment.
 GUARD_BYTES = 4096
 # Both patterns are NaN in every dtype, so reading either spoils the result. They differ, so that
 # copying poison over a guard shows too.
 POISON = np.uint8(0xFF)
-_GUARD = np.tile(np.uint16(0x7FFA), GUARD_BYTES // 2)
-
-Allocator = Callable[[cl.Context, int], cl.Buffer]
+GUARD = np.tile(np.uint16(0x7FFA), GUARD_BYTES // 2).view(np.uint8)
 
 
-def device_buffer(context: cl.Context, size: int) -> cl.Buffer:
-    return cl.Buffer(context, cl.mem_flags.READ_WRITE, size)
-
-
-def pinned_buffer(context: cl.Context, size: int) -> cl.Buffer:
-    return cl.Buffer(context, cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR, size)
+def guard_damage(name: str, before: Array, after: Array) -> str | None:
+    """What to say if the guard zones around a matrix have changed."""
+    for where, zone in ("before the start", before), ("past the end", after):
+        if not np.array_equal(zone, GUARD):
+            return f"something wrote {where} of {name.upper()}"
+    return None
 
 
 class Matrix:
-    """One of a problem's operands in a buffer of its own. Transfers do not block."""
+    """In an ordinary device buffer. `shape` is as stored. Transfers and maps do not block."""
 
     def __init__(
-        self, queue: cl.CommandQueue, problem: Problem, name: str, allocator: Allocator
+        self,
+        queue: cl.CommandQueue,
+        name: str,
+        shape: tuple[int, int],
+        dtype: np.dtype[Any],
+        transposed: bool = False,
     ) -> None:
-        self.queue = queue
-        self.name = name
-        self.shape = problem.shape(name)
-        self.dtype: np.dtype[Any] = problem.dtype_of(name)
-        self.nbytes = problem.nbytes(name)
-        self.buffer = allocator(queue.context, self.nbytes + 2 * GUARD_BYTES)
+        self.queue, self.name, self.shape, self.dtype = queue, name, shape, dtype
+        self.nbytes = math.prod(shape) * dtype.itemsize
+        self.buffer = self.allocate(self.nbytes + 2 * GUARD_BYTES)
         self.mapped: Array | None = None
-        stored = View(self.buffer, *self.shape, GUARD_BYTES // self.dtype.itemsize, self.shape[1])
-        self.view = stored.flipped() if problem.transposed(name) else stored
-        self._guards = {"before the start": 0, "past the end": GUARD_BYTES + self.nbytes}
-        for offset in self._guards.values():
-            cl.enqueue_copy(queue, self.buffer, _GUARD, dst_offset=offset)
+        stored = View(self.buffer, *shape, GUARD_BYTES // dtype.itemsize, shape[1])
+        self.view = stored.flipped() if transposed else stored
+        for offset in 0, GUARD_BYTES + self.nbytes:
+            self.put_bytes(offset, GUARD)
+
+    def allocate(self, size: int) -> Any:
+        return cl.Buffer(self.queue.context, cl.mem_flags.READ_WRITE, size)
 
     def write(self, source: Array) -> cl.Event:
         return cl.enqueue_copy(
@@ -55,6 +57,36 @@ class Matrix:
         return cl.enqueue_copy(
             self.queue, target, self.buffer, src_offset=GUARD_BYTES, is_blocking=False
         )
+
+    def copy_block(
+        self,
+        queue: cl.CommandQueue,
+        upload: bool,
+        place: tuple[int, int],
+        host: Array,
+        rows: slice,
+        columns: slice,
+        wait_for: Events = (),
+    ) -> cl.Event:
+        """Between `host[rows, columns]`, of a contiguous array, and our block at `place`."""
+        size, height, width = (
+            self.dtype.itemsize,
+            rows.stop - rows.start,
+            columns.stop - columns.start,
+        )
+        keys: dict[str, Any] = {"is_blocking": False, "wait_for": wait_for}
+        start = GUARD_BYTES + (place[0] * self.shape[1] + place[1]) * size
+        if height == 1 or width == self.shape[1] == host.shape[1]:
+            host = host[rows, columns]
+            keys["dst_offset" if upload else "src_offset"] = start
+        else:  # rectangles count in bytes
+            pitch = self.shape[1] * size
+            keys |= {"buffer_origin": (start, 0), "buffer_pitches": (pitch,)}
+            keys |= {"host_origin": (columns.start * size, rows.start)}
+            keys |= {"host_pitches": (host.shape[1] * size,), "region": (width * size, height)}
+        ends: Any = (self.buffer, host) if upload else (host, self.buffer)
+        event: cl.Event = cl.enqueue_copy(queue, *ends, **keys)
+        return event
 
     def map(self, flags: int) -> tuple[Array, cl.Event]:
         """The data as a host array, which is valid from the event's end until `unmap`."""
@@ -76,16 +108,20 @@ class Matrix:
     def damage(self) -> str | None:
         """Where something wrote outside the data, if anywhere."""
         self.unmap()
-        found = np.empty_like(_GUARD)
-        for where, offset in self._guards.items():
-            cl.enqueue_copy(self.queue, found, self.buffer, src_offset=offset)
-            if not np.array_equal(found, _GUARD):
-                return f"something wrote {where} of {self.name.upper()}"
-        return None
+        zones = (self.get_bytes(offset, GUARD_BYTES) for offset in (0, GUARD_BYTES + self.nbytes))
+        return guard_damage(self.name, *zones)
+
+    def put_bytes(self, offset: int, values: Array) -> None:
+        cl.enqueue_copy(self.queue, self.buffer, values, dst_offset=offset)
+
+    def get_bytes(self, offset: int, count: int) -> Array:
+        values = np.empty(count, np.uint8)
+        cl.enqueue_copy(self.queue, values, self.buffer, src_offset=offset)
+        return values
 
 
 def release_map(queue: cl.CommandQueue, array: Array) -> cl.Event:
     """Enqueue the unmap of an array that `enqueue_map_buffer` returned."""
-    mapping = array.base
-    assert isinstance(mapping, cl.MemoryMap)
-    return mapping.release(queue)
+    mapping: Any = array.base
+    event: cl.Event = mapping.release(queue)
+    return event

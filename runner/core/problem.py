@@ -2,10 +2,13 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+
+from runner.core.errors import BadInput, number
 
 Array = NDArray[Any]
 
@@ -13,6 +16,17 @@ OPS = ("gemm", "gemv", "asum")
 DTYPES = ("float32", "float64", "float16")
 # Kernels count along one side in 32 bits, and round up to whole tiles. Offsets have 64 bits.
 LONGEST_SIDE = 2**31 - 2**16
+
+
+def factor(key: str, value: object, dtype: str) -> float:
+    """Kernels take alpha and beta in the type of their sums, which has to hold them."""
+    limits = np.finfo(np.promote_types(dtype, np.float32))
+    checked = number(key, value, -float(limits.max), float(limits.max))
+    if 0 < abs(checked) < float(limits.tiny):
+        raise BadInput(
+            f"{key}={value} is too small for {dtype}: give 0, or {limits.tiny:.3g} or more"
+        )
+    return checked
 
 
 @dataclass(frozen=True)
@@ -33,12 +47,12 @@ class Problem:
     trans_b: bool = False
     op: str = "gemm"
 
-    @property
+    @cached_property
     def operands(self) -> tuple[str, ...]:
         """The names of all the matrices."""
         return ("a", "c") if self.op == "asum" else ("a", "b", "c")
 
-    @property
+    @cached_property
     def inputs(self) -> tuple[str, ...]:
         """The names of the matrices that are read."""
         return self.operands if self.beta else self.operands[:-1]
@@ -66,6 +80,11 @@ class Problem:
 
     def nbytes(self, name: str) -> int:
         return math.prod(self.shape(name)) * self.dtype_of(name).itemsize
+
+    def offset(self, name: str, row: int, column: int) -> int:
+        """In bytes, of an element of op(A), op(B) or C."""
+        major, minor = (column, row) if self.transposed(name) else (row, column)
+        return (major * self.shape(name)[1] + minor) * self.dtype_of(name).itemsize
 
     def oriented(self, name: str, stored: Array) -> Array:
         """op(A) or op(B), as a view of the stored matrix."""

@@ -1,44 +1,44 @@
 """The contract for strategies. A strategy owns memory and order, and knows no kernel."""
 
 from abc import ABC, abstractmethod
-
-import numpy as np
+from collections.abc import Mapping
 
 from runner.core.device import Facts
-from runner.core.problem import Array
+from runner.core.host import copy
+from runner.core.problem import Array, Problem
+from runner.core.timeline import Staging, Stopwatch
 from runner.core.workspace import Workspace
 
 
 class Strategy(ABC):
     """A way to move data. Its constructor takes the `memory.*` keys; each job gets a new one.
 
-    The pipeline calls `open`, then `fill` for the inputs, then for each iteration `rewind`,
-    `iterate` and perhaps `result`. Only `iterate` is timed, unless `host=numpy` and the strategy
-    is `staged`: then every iteration also calls `fill` and copies `result` out, on the clock.
+    With `host=native` the pipeline calls `fill` for the inputs, and then for each iteration
+    `rewind` and `iterate`, of which only `iterate` is timed. With `host=numpy` it times `run`.
     """
 
     name: str
-    staged = True  # False if ordinary arrays need no copy into the strategy's own memory
     host_copies = 1  # how many times over it holds the operands in the host's memory
+    overlaps = False  # whether kernels wait for transfers in between, which is not their time
 
     space: Workspace
     arrays: dict[str, Array]  # the host's side of each operand, for `fill` and `result`
 
-    def resolve(self, facts: Facts, host: str) -> "Strategy":
+    def resolve(self, facts: Facts, problem: Problem, host: str) -> "Strategy":
         """The strategy that runs when this one is asked for."""
         return self
 
     @abstractmethod
-    def open(self, space: Workspace) -> None:
+    def open(self, space: Workspace, host: str) -> None:
         """Allocate from `space`, or raise `Unsupported`."""
 
     @abstractmethod
     def iterate(self) -> None:
-        """Go from inputs ready on the host to a result that is readable there."""
+        """Go from inputs ready in this strategy's memory to a result that is readable there."""
 
     def fill(self, name: str, values: Array) -> None:
         """Put an operand's values where an iteration starts from."""
-        np.copyto(self.arrays[name], values)
+        copy(self.arrays[name], values)
 
     def rewind(self) -> None:  # noqa: B027 - most strategies end where they start
         """Return from the end of an iteration to its start, keeping the inputs."""
@@ -47,6 +47,20 @@ class Strategy(ABC):
         """C, valid until the next call on this strategy."""
         return self.arrays["c"]
 
+    def run(self, inputs: Mapping[str, Array], out: Array) -> Staging:
+        """Go from ordinary arrays, which may have any strides and stay unchanged, to `out`."""
+        clock = Stopwatch()
+        for name, values in inputs.items():
+            self.fill(name, values)
+        filled = clock()
+        self.iterate()
+        ended = clock()
+        copy(out, self.result())
+        return Staging(filled, clock() - ended)
+
     def copied(self) -> str:
-        """Whether an iteration moves data: `yes`, `no` or `unknown`."""
+        """Whether the driver moves data in an iteration: `yes`, `no` or `unknown`."""
         return "yes"
+
+    def close(self) -> None:  # noqa: B027 - the workspace frees what came from it
+        """End whatever `open` started, even if it failed halfway."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from runner.core.problem import Array, Problem
-from runner.core.timeline import Iteration
+from runner.core.timeline import Iteration, Staging
 
 
 @dataclass(frozen=True)
@@ -44,7 +44,11 @@ class Subject(ABC):
 
     @abstractmethod
     def copied(self) -> str:
-        """Whether an iteration moves data: `yes`, `no` or `unknown`."""
+        """Whether the driver moves data in an iteration: `yes`, `no` or `unknown`."""
+
+    def host_access(self) -> Staging:
+        """Under `host=native`, the times to write the last inputs and to read the result."""
+        return Staging()
 
     def damage(self) -> str | None:
         """Where something wrote outside an operand, if anywhere."""
@@ -58,5 +62,12 @@ class Baseline(ABC):
     """A `kernel=` that does not go through OpenCL, and so brings its own memory."""
 
     @abstractmethod
-    def subject(self, problem: Problem, memory: str, host: str, device: str) -> Subject:
+    def subject(
+        self,
+        problem: Problem,
+        memory: str,
+        memory_params: Mapping[str, Any],
+        host: str,
+        device: str,
+    ) -> Subject:
         """Take on a problem, or raise `Unsupported` with the reason."""

@@ -23,11 +23,13 @@ class Command(NamedTuple):
 
 @dataclass(frozen=True)
 class Iteration:
-    """One product. `total_ms` is the host's clock; `staging_ms` of it went on the host's copies."""
+    """One product. `total_ms` is the host's clock; `fill_ms` and `consume_ms` are parts of it."""
 
     total_ms: float
     commands: Sequence[Command] = ()
-    staging_ms: float = 0.0
+    fill_ms: float | None = None  # the host's own copies into the strategy's memory
+    consume_ms: float | None = None  # and out of it
+    overlaps: bool = False  # kernels ran between transfers, so the gaps are not theirs
     on_host: bool = False  # the host computed it, so all of its time is the kernel's
 
     @property
@@ -36,11 +38,11 @@ class Iteration:
         return [command for command in self.commands if command.bytes or command.phase == "kernel"]
 
     def phase_ms(self, phase: str) -> float | None:
-        """Kernels count from the first start to the last end; transfers, while one ran."""
+        """Kernels count from the first start to the last end; anything else, while one ran."""
         if not any(command.phase == phase for command in self.commands):
             return self.total_ms if self.on_host and phase == "kernel" else None
         spans = [(c.started, c.ended) for c in self.work if c.phase == phase]
-        if phase == "kernel":
+        if phase == "kernel" and not self.overlaps:
             return (max(end for _, end in spans) - min(start for start, _ in spans)) / 1e6
         return _covered(spans) / 1e6
 
@@ -48,10 +50,33 @@ class Iteration:
         return sum(command.bytes for command in self.commands if command.phase == phase)
 
     @property
+    def overlap(self) -> float | None:
+        """The share of the phases' time that running them at once has saved."""
+        phases = sum(self.phase_ms(phase) or 0 for phase in PHASES)
+        if not (self.overlaps and phases):
+            return None
+        return max(1 - _covered((c.started, c.ended) for c in self.work) / 1e6 / phases, 0)
+
+    @property
+    def staging_ms(self) -> float:
+        return (self.fill_ms or 0) + (self.consume_ms or 0)
+
+    @property
+    def first_ns(self) -> int:
+        """When the first command was enqueued."""
+        return min(min(c.queued, c.started) or c.started for c in self.work)
+
+    @property
     def span_ms(self) -> float:
         """The device's own account of the iteration: the first enqueue to the last end."""
-        first = min(min(c.queued, c.started) or c.started for c in self.work)
-        return (max(command.ended for command in self.work) - first) / 1e6
+        return (max(command.ended for command in self.work) - self.first_ns) / 1e6
+
+
+class Staging(NamedTuple):
+    """The host's own copies into a strategy's memory and out of it, where it made any."""
+
+    fill_ms: float | None = None
+    consume_ms: float | None = None
 
 
 class Stopwatch:

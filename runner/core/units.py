@@ -1,4 +1,6 @@
-"""Rounding to whole tiles, and sizes in words."""
+"""Rounding to whole tiles, cutting into them, and sizes in words."""
+
+from collections.abc import Iterator
 
 
 def ceil_div(count: int, step: int) -> int:
@@ -7,6 +9,12 @@ def ceil_div(count: int, step: int) -> int:
 
 def round_up(count: int, step: int) -> int:
     return ceil_div(count, step) * step
+
+
+def spans(count: int, step: int) -> Iterator[slice]:
+    """0 to `count` in pieces of `step`, or of 1 if that is less."""
+    step = max(step, 1)
+    return (slice(first, min(first + step, count)) for first in range(0, count, step))
 
 
 def power_of_two(most: int) -> int:

@@ -1,20 +1,16 @@
 """What a strategy works with: guarded memory, a plan to run, and the record of commands."""
 
+from collections.abc import Callable, Mapping
+from typing import Any
+
 import numpy as np
 import pyopencl as cl
 
 from runner.core.device import Device
 from runner.core.errors import Unsupported
-from runner.core.kernel import Events, Panel, Plan
-from runner.core.matrix import (
-    GUARD_BYTES,
-    POISON,
-    Allocator,
-    Matrix,
-    device_buffer,
-    pinned_buffer,
-    release_map,
-)
+from runner.core.host import pinned_array
+from runner.core.kernel import Events, Panel, Plan, View
+from runner.core.matrix import GUARD_BYTES, POISON, Matrix, release_map
 from runner.core.problem import Array, Problem
 from runner.core.timeline import Command
 from runner.core.units import in_bytes
@@ -22,104 +18,123 @@ from runner.core.units import in_bytes
 _COMMANDS = {
     cl.command_type.NDRANGE_KERNEL: "launch",
     cl.command_type.WRITE_BUFFER: "write",
+    cl.command_type.WRITE_BUFFER_RECT: "write",
     cl.command_type.READ_BUFFER: "read",
+    cl.command_type.READ_BUFFER_RECT: "read",
     cl.command_type.MAP_BUFFER: "map",
     cl.command_type.UNMAP_MEM_OBJECT: "unmap",
+    0x120C: "map",  # of shared virtual memory, which pyopencl names only from OpenCL 2 on
+    0x120D: "unmap",
 }
 
 
 class Workspace:
-    """Owns all that one job allocates on a device, and frees it in `close`."""
+    """Owns all that one job allocates on a device, and frees it in `close`.
 
-    def __init__(self, device: Device, problem: Problem, plan: Plan) -> None:
+    `planner` makes the kernel's plan for a problem.
+    """
+
+    def __init__(self, device: Device, problem: Problem, planner: Callable[[Problem], Plan]):
         self.device = device
         self.problem = problem
-        self.plan = plan
+        self.planner = planner
+        self.plan = planner(problem)
         self.queue = device.queue
-        self.matrices: dict[str, Matrix] = {}
-        self._panels: list[Panel] = []
+        self.matrices: dict[str, Matrix] = {}  # the whole operands, after `allocate`
+        self.nbytes = 0  # allocated so far, pinned memory included
+        self._guarded: list[Matrix] = []
         self._scratch: list[cl.Buffer] = []
         self._pinned: list[Array] = []
+        self._own_scratch: dict[str, cl.Buffer | None] = {}
         self._recorded: list[tuple[str, cl.Event, int]] = []
 
-    def allocate(self, allocator: Allocator = device_buffer) -> dict[str, Matrix]:
+    def allocate(self, kind: type[Matrix] = Matrix) -> dict[str, Matrix]:
         """Put the whole problem on the device: its operands by name, and the plan's scratch."""
+        self.allocate_scratch()
+        for name in self.problem.operands:
+            self.matrices[name] = self.matrix(self.problem, name, kind)
+        return self.matrices
+
+    def allocate_scratch(self) -> None:
+        """What `compute` needs besides the operands. Refuses a problem that does not fit whole."""
         problem = self.problem
         scratch = self.plan.scratch(problem.m, problem.n, problem.k)._asdict()
         sizes = {name.upper(): problem.nbytes(name) + 2 * GUARD_BYTES for name in problem.operands}
         self._require_room(sizes | {f"the scratch of {x.upper()}": n for x, n in scratch.items()})
-        panels = {}
-        for name in problem.operands:
-            self.matrices[name] = Matrix(self.queue, problem, name, allocator)
-            panels[name] = Panel(self.matrices[name].view, self.scratch(scratch[name]))
-        self._panels = [panels["a"], panels.get("b", panels["a"]), panels["c"]]
-        return self.matrices
+        self._own_scratch = {name: self.scratch(size) for name, size in scratch.items()}
+
+    def matrix(self, problem: Problem, name: str, kind: type[Matrix] = Matrix) -> Matrix:
+        """Room for an operand of `problem`, which may be a part of the job's own."""
+        layout = problem.shape(name), problem.dtype_of(name), problem.transposed(name)
+        self._guarded.append(kind(self.queue, name, *layout))
+        self.nbytes += problem.nbytes(name)
+        return self._guarded[-1]
 
     def scratch(self, size: int) -> cl.Buffer | None:
         if not size:
             return None
-        self._scratch.append(device_buffer(self.device.context, size))
+        self._scratch.append(cl.Buffer(self.device.context, cl.mem_flags.READ_WRITE, size))
+        self.nbytes += size
         return self._scratch[-1]
 
-    def pinned(self, name: str) -> Array:
-        """A page-locked host array shaped like an operand. It stays mapped until `close`."""
-        problem = self.problem
-        buffer = pinned_buffer(self.device.context, problem.nbytes(name))
-        flags = cl.map_flags.READ | cl.map_flags.WRITE
-        array, _ = cl.enqueue_map_buffer(
-            self.queue, buffer, flags, 0, problem.shape(name), problem.dtype_of(name)
-        )
-        self._pinned.append(array)
-        return array
+    def pinned(self, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+        """A page-locked host array, valid until `close`."""
+        self._pinned.append(pinned_array(self.queue, shape, dtype))
+        self.nbytes += self._pinned[-1].nbytes
+        return self._pinned[-1]
 
-    def ordinary(self, name: str) -> Array:
-        """A pageable host array shaped like an operand."""
-        return np.empty(self.problem.shape(name), self.problem.dtype_of(name))
-
-    def compute(self, wait_for: Events = ()) -> Events:
-        """Enqueue and record the whole product, on the matrices from `allocate`."""
-        a, b, c = self._panels
+    def compute(self, wait_for: Events = (), views: Mapping[str, View] | None = None) -> Events:
+        """Enqueue and record the whole product, on `views` or on the matrices from `allocate`."""
+        views = views or {name: matrix.view for name, matrix in self.matrices.items()}
+        a, b, c = (Panel(views.get(x, views["a"]), self._own_scratch[x]) for x in "abc")
         problem = self.problem
         events = self.plan.product(self.queue, a, b, c, problem.alpha, problem.beta, wait_for)
-        self._recorded += [("kernel", event, 0) for event in events]
+        self.record_kernels(events)
         return events
 
     def record(self, phase: str, event: cl.Event, nbytes: int = 0) -> None:
         """Count a command in a phase. This keeps its event alive: a dropped copy would block."""
         self._recorded.append((phase, event, nbytes))
 
+    def record_kernels(self, events: Events) -> None:
+        self._recorded.extend([("kernel", event, 0) for event in events])
+
     def commands(self) -> list[Command]:
         """The commands recorded since the last call, once they have ended."""
-        recorded, self._recorded = self._recorded, []
         queues = {self.queue.int_ptr: 0}
         commands = []
-        for phase, event, nbytes in recorded:
+        for phase, event, nbytes in self._recorded:
             event.wait()
             name = _COMMANDS.get(event.command_type, "other")
             queue = queues.setdefault(event.command_queue.int_ptr, len(queues))
             commands.append(Command(phase, name, queue, nbytes, *_timestamps(event)))
+        self.forget()
         return commands
+
+    def forget(self) -> None:
+        self._recorded.clear()
 
     def poison(self) -> None:
         """Fill the device's memory with NaN, so that nothing stale can pass for a result."""
-        for matrix in self.matrices.values():
+        for matrix in self._guarded:
             matrix.poison()
         for buffer in self._scratch:
             cl.enqueue_fill_buffer(self.queue, buffer, POISON, 0, buffer.size)
         self.queue.finish()
 
     def damage(self) -> str | None:
-        return next(filter(None, (matrix.damage() for matrix in self.matrices.values())), None)
+        return next(filter(None, (matrix.damage() for matrix in self._guarded)), None)
 
     def close(self) -> None:
-        for matrix in self.matrices.values():
+        for matrix in self._guarded:
             matrix.unmap()
         for array in self._pinned:
             release_map(self.queue, array)
         self.queue.finish()
-        for buffer in [matrix.buffer for matrix in self.matrices.values()] + self._scratch:
+        self.forget()
+        for buffer in [matrix.buffer for matrix in self._guarded] + self._scratch:
             buffer.release()
-        self.matrices, self._scratch, self._pinned, self._panels = {}, [], [], []
+        self.matrices, self._guarded, self._scratch, self._pinned = {}, [], [], []
 
     def _require_room(self, sizes: dict[str, int]) -> None:
         facts = self.device.facts
@@ -127,12 +142,12 @@ class Workspace:
         if size > facts.largest_allocation:
             raise Unsupported(
                 f"{name} needs {in_bytes(size)}, and {facts.name} allows "
-                f"{in_bytes(facts.largest_allocation)} in one buffer: use a smaller size"
+                f"{in_bytes(facts.largest_allocation)} in one buffer: use memory=streamed"
             )
         if sum(sizes.values()) > facts.memory:
             raise Unsupported(
                 f"this product needs {in_bytes(sum(sizes.values()))}, and {facts.name} has "
-                f"{in_bytes(facts.memory)}: use a smaller size"
+                f"{in_bytes(facts.memory)}: use memory=streamed"
             )
 
 

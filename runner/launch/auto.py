@@ -9,7 +9,7 @@ from runner.launch.blocked import Blocked
 from runner.launch.fitting import first_that_fits
 from runner.launch.naive import Naive
 from runner.launch.reduce import Reduce
-from runner.launch.rules import matching
+from runner.core.rules import matching
 from runner.launch.simd import Simd
 from runner.launch.tensor import Tensor
 
@@ -22,6 +22,8 @@ _KERNELS: dict[str, type[Kernel]] = {
 class Auto(Kernel):
     def plan(self, builder: Builder, problem: Problem) -> Plan:
         def attempt(rule: dict[str, Any]) -> Plan:
-            return _KERNELS[rule["kernel"]]().plan(builder, problem)
+            return _KERNELS[rule["use"]]().plan(builder, problem)
 
-        return first_that_fits(matching("auto.toml", "rule", builder.device.facts, problem), attempt)
+        return first_that_fits(
+            matching("auto.toml", "kernel", builder.device.facts, problem), attempt
+        )

@@ -18,7 +18,7 @@ from runner.launch.fitting import (
 )
 from runner.launch.parts import Parts, best_split
 from runner.launch.program import Launch, LaunchPlan, Program, gemm_arguments
-from runner.launch.rules import tuned_settings
+from runner.core.rules import tuned_settings
 
 _GEOMETRY = ("tile_m", "tile_n", "tile_k", "item_m", "item_n", "slices")
 _LARGEST_ITEM = 16

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import os
+import threading
 import warnings
 from collections.abc import Sequence
 
@@ -12,6 +13,8 @@ from runner.core.device import Device
 from runner.core.files import cache_folder, replacing
 from runner.core.kernel import Builder
 from runner.core.timeline import Stopwatch
+
+_BUILDING = threading.Lock()  # the filters of warnings are global
 
 
 def fingerprint(device: Device, *parts: object) -> str:
@@ -40,7 +43,7 @@ class Compiler(Builder):
         if key not in self._programs:
             clock = Stopwatch()
             # A healthy build on several drivers says something, which pyopencl makes a warning.
-            with warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
+            with _BUILDING, warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
                 program = self._stored(key) if self.cache else None
                 self._programs[key] = program or self._compile(key, source, options, edits)
             self.milliseconds += clock()

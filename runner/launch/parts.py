@@ -21,7 +21,9 @@ def best_split(
 
     def cost(count: int) -> float:
         waves = ceil_div(tiles * count, slots)
-        return waves * (k / count + start) + (count > 1) * (split + count * per_part * tiles / slots)
+        return waves * (k / count + start) + (count > 1) * (
+            split + count * per_part * tiles / slots
+        )
 
     most = max(2 * slots // tiles, 4) if tiles < 4 * slots else 1
     return min((cost(count), count) for count in range(1, most + 1))
@@ -36,7 +38,9 @@ class Parts:
         self.depth = round_up(ceil_div(problem.k, min(count, _MOST_PARTS)), step)
         self._always, self._itemsize = always, problem.sum_dtype.itemsize
         if always or self.count(problem.k) > 1:
-            result = replace(problem, dtype=problem.dtype_of("c").name, trans_a=False, trans_b=False)
+            result = replace(
+                problem, dtype=problem.dtype_of("c").name, trans_a=False, trans_b=False
+            )
             self._program = Program(builder, result, ["add_parts.cl"], {})
             most = min(256, self._program.largest_group("add_parts"))
             self._items = power_of_two(min(most, *builder.device.facts.largest_sides[:2]))

@@ -46,7 +46,7 @@ def _trial(builder: Builder, problem: Problem, plan: TensorPlan) -> str:
     a[-1, 1:] = 0
     trial = type(plan)(builder, small, replace(plan.setting, parts=1))
     try:
-        with closing(Workspace(builder.device, small, trial)) as space:
+        with closing(Workspace(builder.device, small, lambda _: trial)) as space:
             matrices = space.allocate()
             for name in "ab":
                 matrices[name].write(stored[name]).wait()

@@ -10,7 +10,7 @@ from runner.core.units import ceil_div, power_of_two, round_up
 from runner.launch.fitting import check_counts, first_that_fits, require_group, require_launchable
 from runner.launch.parts import Parts
 from runner.launch.program import Launch, LaunchPlan, Program, gemm_arguments
-from runner.launch.rules import tuned_settings
+from runner.core.rules import tuned_settings
 
 _DEEPEST_PART = 2**30  # the kernel counts within a part in 32 bits
 
@@ -37,7 +37,7 @@ class _ReducePlan(LaunchPlan):
         self._flips = problem.n > 1
         rows = max(problem.m, problem.n)
         by_columns = not problem.trans_b if self._flips else problem.trans_a
-        self._along = not by_columns or rows == 1
+        self._along = not by_columns
         self._group = group = setting["group"]
         self._loads = loads = setting["loads_along" if self._along else "loads_across"]
         self._width = width = min(setting["load_bytes"] // problem.dtype_of("a").itemsize, 16)
@@ -77,8 +77,6 @@ class _ReducePlan(LaunchPlan):
         if self._flips:
             matrix, vector, result = vector.flipped(), matrix.flipped(), result.flipped()
         vector, result = _as_column(vector), _as_column(result)
-        if self._along and matrix.transposed and matrix.stride != 1:
-            raise Unsupported("kernel=reduce needs the elements of a single row side by side")
         width = self._width if self._loads_whole_vectors(matrix, vector) else 1
         depth, group = matrix.columns, self._group
         size = self._groups(matrix.rows, width) * group, self._parts.count(depth)

@@ -1,5 +1,7 @@
 """`simd`: packing and a vector micro-kernel, for CPUs."""
 
+import functools
+import itertools
 import platform
 from dataclasses import dataclass
 
@@ -9,10 +11,11 @@ from runner.core.problem import Problem
 from runner.core.units import ceil_div, round_up
 from runner.launch.fitting import check_counts, require_product
 from runner.launch.program import Launch, LaunchPlan, Program, gemm_arguments
-from runner.launch.rules import tuned_settings
+from runner.core.rules import tuned_settings
 
 _LIMITS = {"rows": 32, "vectors": 8, "block_n": 8192, "block_k": 8192}
 _STRIP = 48  # about this many rows of A are packed at a time
+_CARRIED_ROWS = 512
 _PACKING = 16  # packing an element takes about as long as this many vector lanes' multiplications
 _SMALLEST_SHARE = 2**19  # multiplications that are worth waking another thread for
 
@@ -58,27 +61,41 @@ class _SimdPlan(LaunchPlan):
         defines["WIDE"] = facts.vector_width >= 16 and platform.machine() == "x86_64"
         self._program = Program(builder, problem, ["simd.cl"], defines)
         self._threads, self._itemsize = facts.compute_units, itemsize
-        self._narrow = problem.dtype == "float16"
-        self._packed = round_up(self._block_k * self._block_n + strip * (self._block_k + 16), 1024)
-        self._blocks: dict[tuple[int, int, int], tuple[int, int, int]] = {}
+        self._strip, self._trans_a = strip, problem.trans_a
+        self._tallest = round_up(_CARRIED_ROWS, self._rows) if problem.dtype == "float16" else 0
+        self._geometry = functools.lru_cache(64)(self._geometry_of)
 
     def scratch(self, rows: int, columns: int, depth: int) -> Scratch:
-        return Scratch(c=self._threads * self._packed * self._itemsize)
+        each = self._layout(rows, columns, depth)[-1]
+        return Scratch(c=self._threads_for(rows, columns, depth) * each * self._itemsize)
 
     def launches(self, a: Panel, b: Panel, c: Panel, alpha: float, beta: float) -> list[Launch]:
-        sides = c.view.rows, c.view.columns, a.view.columns
-        if sides not in self._blocks:
-            self._blocks[sides] = self._share_out(*sides)
-        threads, block_m, block_n = self._blocks[sides]
-        block_k = ceil_div(sides[2], ceil_div(sides[2], self._block_k))
-        arguments = *gemm_arguments(a.view, b.view, c.view, alpha, beta), block_m, block_n, block_k
-        return [self._program.launch("simd", (threads,), (1,), *arguments, c.scratch, self._packed)]
+        threads, blocks, layout = self._geometry(c.view.rows, c.view.columns, a.view.columns)
+        arguments = *gemm_arguments(a.view, b.view, c.view, alpha, beta), *blocks, c.scratch
+        return [self._program.launch("simd", (threads,), (1,), *arguments, *layout)]
+
+    def _geometry_of(self, m: int, n: int, k: int) -> tuple[int, tuple[int, ...], list[int]]:
+        threads, block_m, block_n = self._share_out(m, n, k)
+        block_k = ceil_div(k, ceil_div(k, self._block_k))
+        return threads, (block_m, block_n, block_k), self._layout(m, n, k)
+
+    def _layout(self, m: int, n: int, k: int) -> list[int]:
+        """The ends of a thread's packed B, its packed A and, for float16, its carried sums."""
+        m, k = round_up(m, self._rows), min(k, self._block_k)
+        n = min(round_up(n, self._columns), self._block_n)
+        a = k * self._strip if self._trans_a else min(m, self._strip) * (self._block_k + 16)
+        sizes = k * n, a, min(m, self._tallest) * n
+        return list(itertools.accumulate(round_up(size, 32) for size in sizes))
+
+    def _threads_for(self, m: int, n: int, k: int) -> int:
+        return max(min(self._threads, m * n * k // _SMALLEST_SHARE), 1)
 
     def _share_out(self, m: int, n: int, k: int) -> tuple[int, int, int]:
         """The threads, and the block of C that lets the busiest of them end soonest."""
-        threads = max(min(self._threads, m * n * k // _SMALLEST_SHARE), 1)
+        threads = self._threads_for(m, n, k)
         fewest = ceil_div(n, self._block_n)
-        heights = {round_up(ceil_div(m, x), self._rows) for x in range(1, threads + 1)}
+        stacked = ceil_div(m, self._tallest or m)
+        heights = {round_up(ceil_div(m, stacked + x), self._rows) for x in range(threads)}
         widths = {round_up(ceil_div(n, fewest + x), self._columns) for x in range(threads)}
 
         def cost(block: tuple[int, int]) -> int:

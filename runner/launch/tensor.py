@@ -8,7 +8,7 @@ from runner.core.kernel import Builder, Kernel, Plan
 from runner.core.problem import Problem
 from runner.launch.fitting import require_product
 from runner.launch.proof import require_proof
-from runner.launch.rules import tuned_settings
+from runner.core.rules import tuned_settings
 from runner.launch.tensor_plan import Setting, TensorPlan
 
 _AMPERE, _HOPPER = 80, 90

@@ -65,7 +65,9 @@ class TensorPlan(LaunchPlan):
         super().__init__("tensor", params | ({"form": setting.form} if self._float32 else {}))
         self._program = functools.cache(functools.partial(self._build, builder, problem))
         try:
-            self.program = self._program(*(self._maps and not problem.shape(x)[1] % 8 for x in "ab"))
+            self.program = self._program(
+                *(self._maps and not problem.shape(x)[1] % 8 for x in "ab")
+            )
         except cl.Error as error:
             raise Unsupported(
                 f"this driver cannot build kernel=tensor ({error}): use kernel=blocked"
@@ -91,9 +93,8 @@ class TensorPlan(LaunchPlan):
         return Program(builder, problem, self.files(problem), defines, edits)
 
     def scratch(self, rows: int, columns: int, depth: int) -> Scratch:
-        per_line = round_up(depth, self._step) * self._itemsize
-        per_line += self._parts.count(depth) * RECORD_BYTES
-        a, b = (self._packs * round_up(lines, 2 * BLOCK) * per_line for lines in (rows, columns))
+        per_line = self._line_bytes(depth) * self._packs
+        a, b = (round_up(lines, self.setting.tile_n) * per_line for lines in (rows, columns))
         return Scratch(a, b, self._parts.scratch(rows, columns, depth))
 
     def prepare_a(self, queue: cl.CommandQueue, a: Panel, wait_for: Events = ()) -> Events:
@@ -118,24 +119,34 @@ class TensorPlan(LaunchPlan):
         depth, parts = a.view.columns, self._parts
         size = self._tiles(c.view.rows, c.view.columns) * ITEMS, parts.count(depth)
         arguments = *gemm_arguments(a.view, b.view, c.view, alpha, beta), *parts.arguments(c)
-        packed = (a.scratch, b.scratch) if self._packs else (None, None)
-        program = self._program(self._is_mapped(a.view), self._is_mapped(b.view))
+        packed = *self._packed(a, depth), *self._packed(b, depth)
+        program = self._program(self._is_mapped(a), self._is_mapped(b))
         launch = program.launch("multiply", size, (ITEMS, 1), *arguments, *packed)
         return [launch, *parts.finish(c, depth, alpha, beta)]
 
     def _tiles(self, rows: int, columns: int) -> int:
         return ceil_div(rows, BLOCK) * ceil_div(columns, self.setting.tile_n)
 
-    def _is_mapped(self, view: View) -> bool:
-        """Whether the copy engine can read an operand where it is: see `tensor_map.cl`."""
-        return self._maps and not (view.offset % 8 or view.stride % 8)
+    def _line_bytes(self, depth: int) -> int:
+        records = self._parts.count(depth) * RECORD_BYTES if self._float32 else 0
+        return round_up(depth, self._step) * self._itemsize + records
+
+    def _packed(self, panel: Panel, depth: int) -> tuple[Argument, ...]:
+        """The values of PACKED in `layout.cl`."""
+        scratch = panel.scratch if self._packs else None
+        return scratch, (panel.first or 0) * self._line_bytes(depth)
+
+    def _is_mapped(self, panel: Panel) -> bool:
+        """Whether the copy engine reads a panel where it is: see `tensor_map.cl`."""
+        view = panel.view
+        return self._maps and panel.first is None and not (view.offset % 8 or view.stride % 8)
 
     def _packing(self, a: Panel | None, b: Panel | None) -> list[Launch]:
         """One launch for either operand or both."""
         if not self._packs:
             return []
-        sides = a, b and Panel(b.view.flipped(), b.scratch)  # both as lines x depth
-        mapped = [self._is_mapped(side.view) for side in sides if side]
+        sides = a, b and b._replace(view=b.view.flipped())  # both as lines x depth
+        mapped = [self._is_mapped(side) for side in sides if side]
         depth = segment = next(side.view.columns for side in sides if side)
         if self._float32:  # each part has its own scales
             segment = self._parts.depth
@@ -144,11 +155,12 @@ class TensorPlan(LaunchPlan):
         groups, arguments = [0, 0], list[Argument]()
         for index, side in enumerate(sides):
             if side is None:
-                arguments += [0, None, 0, 0, None, 1]
+                arguments += [0, None, 0, 0, None, 0, 1]
                 continue
             height = self._height(side.view, min(segment, depth))
-            groups[index] = 1 if self._is_mapped(side.view) else ceil_div(side.view.rows, height)
-            arguments += [side.view.rows, *matrix_arguments(side.view), side.scratch, height]
+            groups[index] = 1 if self._is_mapped(side) else ceil_div(side.view.rows, height)
+            arguments += [side.view.rows, *matrix_arguments(side.view)]
+            arguments += [*self._packed(side, depth), height]
         program, packers = self._program(mapped[0], mapped[-1]), self.setting.packers
         size = sum(groups) * packers, ceil_div(depth, segment)
         return [program.launch("pack", size, (packers, 1), depth, segment, groups[1], *arguments)]

@@ -4,13 +4,16 @@ import pkgutil
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from runner.core.errors import BadInput
 from runner.core.problem import Problem
 from runner.core.subject import Identity
-from runner.core.timeline import Iteration
+from runner.core.timeline import Iteration, Staging
 from runner.measure.inputs import Source
+
+if TYPE_CHECKING:
+    from runner.core.kernel import Kernel
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,13 @@ class Component:
                 f"cannot load {self.target} ({error}): check _target_ in {self.name}.yaml"
             ) from None
         return factory(**self.params)
+
+    def as_kernel(self) -> "Kernel":
+        from runner.core.kernel import Kernel  # the process that plans jobs never loads OpenCL
+
+        if not isinstance(kernel := self.make(), Kernel):
+            raise BadInput(f"kernel={self.name} is no OpenCL kernel, as it has to be here")
+        return kernel
 
 
 @dataclass(frozen=True)
@@ -63,6 +73,7 @@ class Outcome:
     sources: list[str] = field(default_factory=list)  # the hashes of the programs' sources
     warmups: list[Iteration] = field(default_factory=list)
     iterations: list[Iteration] = field(default_factory=list)
+    host_access: Staging = field(default_factory=Staging)
     copied: str | None = None
     error: float | None = None
     shown: dict[str, str] = field(default_factory=dict)  # the matrices as text, for `show`

@@ -1,89 +1,122 @@
 """An OpenCL kernel under a strategy, as something that the pipeline can measure."""
 
-from collections.abc import Mapping
+import functools
+from collections.abc import Callable, Mapping
 from dataclasses import asdict
 
 import numpy as np
 
-from runner.core.kernel import Builder, Kernel
+from runner.core.errors import BadInput
+from runner.core.host import copy
+from runner.core.kernel import Builder
+from runner.core.matrix import GUARD, GUARD_BYTES, guard_damage
 from runner.core.problem import Array, Problem
 from runner.core.strategy import Strategy
 from runner.core.subject import Identity, Subject
-from runner.core.timeline import Iteration, Stopwatch
+from runner.core.timeline import Iteration, Staging, Stopwatch
 from runner.core.workspace import Workspace
+from runner.measure.job import Component
 
 
 class OpenCLSubject(Subject):
     def __init__(
-        self,
-        builder: Builder,
-        problem: Problem,
-        kernel: Kernel,
-        strategy: Strategy,
-        memory_params: Mapping[str, object],
-        host: str,
+        self, builder: Builder, problem: Problem, kernel: Component, memory: Component, host: str
     ) -> None:
-        device = builder.device
+        made, strategy, device = kernel.as_kernel(), memory.make(), builder.device
+        if not isinstance(strategy, Strategy):
+            raise BadInput(f"{memory.target} is no strategy: derive it from Strategy")
         device.require_dtype(problem)
-        plan = kernel.plan(builder, problem)
-        self._problem = problem
-        self._space = Workspace(device, problem, plan)
-        self._strategy = strategy = strategy.resolve(device.facts, host)
-        self._staged = host == "numpy" and strategy.staged
+        self._problem, self._memory = problem, memory
+        self.space = Workspace(device, problem, functools.partial(made.plan, builder))
+        self._strategy = strategy = strategy.resolve(device.facts, problem, host)
+        self._host = host
+        self._native = host == "native" or strategy.name == "resident"
         self._inputs: Mapping[str, Array] = {}
-        self.host_copies = strategy.host_copies + device.facts.shares_memory + self._staged
-        self.identity = Identity(
-            plan.name, plan.params, strategy.name, asdict(device.facts), memory_params
+        self._zones: tuple[Array, Array] = GUARD, GUARD
+        on_device = device.facts.shares_memory and not strategy.overlaps
+        self.host_copies = (
+            strategy.host_copies * (self._native or not strategy.overlaps) + on_device
         )
+        self.identity = self._identity()
+
+    @property
+    def nbytes(self) -> int:
+        return self.space.nbytes
 
     def open(self) -> None:
-        self._strategy.open(self._space)
-        if self._staged:
-            self._output = self._space.ordinary("c")
+        self._strategy.open(self.space, self._host)
+        self.identity = self._identity()  # the strategy may have asked for another plan
 
-    def load(self, inputs: Mapping[str, Array]) -> None:
+    def run(self, inputs: Mapping[str, Array], out: Array) -> None:
+        """One product from ordinary arrays to `out`, with no clock and no record."""
+        self._strategy.run(inputs, out)
+        self.space.forget()
+
+    def load(self, inputs: Mapping[str, Array], out: Array | None = None) -> None:
+        """Under `host=numpy` the result goes to `out`, or to a guarded array of our own."""
         problem = self._problem
         self._inputs = inputs
-        self._space.poison()
+        self.space.poison()
         poison = np.broadcast_to(problem.dtype_of("c").type(np.nan), problem.shape("c"))
-        self._strategy.fill("c", poison)
-        if self._staged:
-            self._output[:] = poison
-        else:
-            self._fill()
-
-    def iterate(self) -> Iteration:
-        strategy, staging_ms = self._strategy, 0.0
-        if self._staged:
+        if self._native:
+            self._strategy.fill("c", poison)
             clock = Stopwatch()
-            self._fill()
-            staging_ms = clock()
-            strategy.iterate()
-            ended = clock()
-            np.copyto(self._output, strategy.result())
-            total_ms = clock()
-            staging_ms += total_ms - ended
+            for name, values in inputs.items():
+                self._strategy.fill(name, values)
+            self._fill_ms = clock()
         else:
+            self._output = self._guarded_array() if out is None else out
+            copy(self._output, poison)
+
+    def iterate(self, start: Callable[[], None] = lambda: None) -> Iteration:
+        """`start` is called just before the clock starts."""
+        strategy, staging = self._strategy, Staging()
+        if self._native:
             strategy.rewind()
             if "c" in self._inputs:
                 strategy.fill("c", self._inputs["c"])
-            clock = Stopwatch()
+        start()
+        clock = Stopwatch()
+        if self._native:
             strategy.iterate()
-            total_ms = clock()
-        return Iteration(total_ms, self._space.commands(), staging_ms)
+        else:
+            staging = strategy.run(self._inputs, self._output)
+        total_ms = clock()
+        commands = self.space.commands()
+        if strategy.copied() == "no":
+            commands = [command._replace(bytes=0) for command in commands]
+        return Iteration(total_ms, commands, *staging, overlaps=strategy.overlaps)
 
     def result(self) -> Array:
-        return self._output if self._staged else self._strategy.result()
+        return self._strategy.result() if self._native else self._output
+
+    def host_access(self) -> Staging:
+        if self._host != "native" or self._strategy.name == "resident":
+            return Staging()
+        target = np.ones_like(self.result())  # so that its pages are in place
+        clock = Stopwatch()
+        copy(target, self.result())
+        return Staging(self._fill_ms, clock())
 
     def copied(self) -> str:
-        return "yes" if self._staged else self._strategy.copied()
+        return self._strategy.copied()
 
     def damage(self) -> str | None:
-        return self._space.damage()
+        return self.space.damage() or guard_damage("c", *self._zones)
 
     def close(self) -> None:
-        self._space.close()
+        self._strategy.close()
+        self.space.close()
 
-    def _fill(self) -> None:
-        for name, values in self._inputs.items():
-            self._strategy.fill(name, values)
+    def _identity(self) -> Identity:
+        plan, facts = self.space.plan, asdict(self.space.device.facts)
+        params = {key: value for key, value in self._memory.params.items() if value is not None}
+        return Identity(plan.name, plan.params, self._strategy.name, facts, params)
+
+    def _guarded_array(self) -> Array:
+        problem = self._problem
+        memory = np.empty(problem.nbytes("c") + 2 * GUARD_BYTES, np.uint8)
+        self._zones = memory[:GUARD_BYTES], memory[-GUARD_BYTES:]
+        for zone in self._zones:
+            zone[:] = GUARD
+        return np.ndarray(problem.shape("c"), problem.dtype_of("c"), memory, GUARD_BYTES)

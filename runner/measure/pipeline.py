@@ -1,25 +1,23 @@
 """One job from start to end: plan, prepare, warm up, iterate, verify."""
 
 import functools
-import os
 from collections.abc import Callable, Mapping
 from contextlib import closing
 
 import numpy as np
 import pyopencl as cl
 
-from runner.core.discovery import choose_device
+from runner.core.discovery import choose_devices
 from runner.core.errors import BadInput, Unsupported, Wrong
 from runner.core.files import replacing
-from runner.core.kernel import Kernel
+from runner.core.host import host_memory
 from runner.core.problem import Array, Problem
-from runner.core.strategy import Strategy
 from runner.core.subject import Baseline, Subject
 from runner.core.units import in_bytes
 from runner.launch.compiler import Compiler
 from runner.measure.inputs import File, make_inputs
 from runner.measure.job import Job, Outcome
-from runner.measure.opencl import OpenCLSubject
+from runner.measure.shared import opencl_subject
 from runner.measure.reference import Reference
 from runner.measure.sampling import sample, wait_until_quiet, warm_up
 from runner.measure.verify import verify
@@ -51,7 +49,7 @@ def _run(job: Job, outcome: Outcome, report: Callable[[str, float], None]) -> No
     problem = job.problem
     report("building", 0)
     _require_host_memory(problem, copies=1)
-    subject, compiler = _subject(job)
+    subject, compilers = _subject(job)
     outcome.identity = subject.identity
     _require_host_memory(problem, copies=1 + subject.host_copies)
     flushes = not subject.identity.facts.get("subnormals", True)
@@ -68,6 +66,7 @@ def _run(job: Job, outcome: Outcome, report: Callable[[str, float], None]) -> No
     with closing(subject):
         report("preparing", 0)
         subject.open()
+        outcome.identity = subject.identity
         inputs = make_inputs(problem, job.sources, job.seed)
         subject.load(inputs)
         wait_until_quiet()
@@ -77,8 +76,9 @@ def _run(job: Job, outcome: Outcome, report: Callable[[str, float], None]) -> No
             subject.iterate, job.iterations, job.sample_seconds, lambda x: report("timing", x)
         )
         outcome.copied = subject.copied()
-        if compiler:
-            outcome.build_ms, outcome.sources = compiler.milliseconds, sorted(compiler.sources)
+        if compilers:
+            outcome.build_ms = sum(compiler.milliseconds for compiler in compilers)
+            outcome.sources = sorted({x for compiler in compilers for x in compiler.sources})
 
         report("verifying", 0)
         result, outcome.error = check(inputs, not job.sources, "")
@@ -91,27 +91,24 @@ def _run(job: Job, outcome: Outcome, report: Callable[[str, float], None]) -> No
         inputs = make_inputs(problem, {}, job.seed, draw=1)
         subject.load(inputs)
         subject.iterate()
+        outcome.host_access = subject.host_access()
         check(inputs, True, ", on fresh inputs")
     _save(job, result)
 
 
-def _subject(job: Job) -> tuple[Subject, Compiler | None]:
-    kernel, strategy = job.kernel.make(), job.memory.make()
-    if isinstance(kernel, Baseline):
-        return kernel.subject(job.problem, job.memory.name, job.host, job.device), None
-    if not isinstance(kernel, Kernel):
-        raise BadInput(f"{job.kernel.target} is no kernel: derive it from Kernel")
-    if not isinstance(strategy, Strategy):
-        raise BadInput(f"{job.memory.target} is no strategy: derive it from Strategy")
-    compiler = Compiler(choose_device(job.device), job.cache)
-    subject = OpenCLSubject(compiler, job.problem, kernel, strategy, job.memory.params, job.host)
-    return subject, compiler
+def _subject(job: Job) -> tuple[Subject, list[Compiler]]:
+    if isinstance(kernel := job.kernel.make(), Baseline):
+        return kernel.subject(
+            job.problem, job.memory.name, job.memory.params, job.host, job.device
+        ), []
+    compilers = [Compiler(device, job.cache) for device in choose_devices(job.device)]
+    return opencl_subject(compilers, job.problem, job.kernel, job.memory, job.host), compilers
 
 
 def _require_host_memory(problem: Problem, copies: int) -> None:
     """Besides `copies` of the operands, both results are kept while they are verified."""
     needed = copies * sum(map(problem.nbytes, problem.operands)) + problem.nbytes("c")
-    present = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    present = host_memory()
     if needed > present:
         raise Unsupported(
             f"m={problem.m} n={problem.n} k={problem.k} needs {in_bytes(needed)} of memory, and "

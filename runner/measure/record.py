@@ -33,7 +33,9 @@ def record(head: Row, job: Job | None, outcome: Outcome) -> Record:
     iterations, events = [], []
     for index, iteration in enumerate(outcome.warmups + outcome.iterations):
         key = {"job": head["job"], "round": 0, "iteration": index}
-        iterations.append(key | {"warmup": index < len(outcome.warmups)} | _times(iteration, credible))
+        iterations.append(
+            key | {"warmup": index < len(outcome.warmups)} | _times(iteration, credible)
+        )
         events += [key | command._asdict() for command in iteration.commands]
     return Record(row, iterations, events, facts, outcome.sources)
 
@@ -47,7 +49,13 @@ def _figures(flops: int, outcome: Outcome, credible: bool) -> Row:
         if (values := [x for each in times if (x := each[column]) is not None])
     }
     row: Row = {"iterations": len(totals), "copied": outcome.copied, "error": outcome.error}
-    row |= medians | {"noise": noise(totals) if len(totals) > 1 else None}
+    if outcome.iterations[0].staging_ms:
+        row["copied"] = "yes"
+    row |= (
+        outcome.host_access._asdict()
+        | medians
+        | {"noise": noise(totals) if len(totals) > 1 else None}
+    )
     for name in "kernel", "total":
         if medians.get(f"{name}_ms"):
             row[f"{name}_gflops"] = flops / medians[f"{name}_ms"] / 1e6
@@ -61,7 +69,8 @@ def _figures(flops: int, outcome: Outcome, credible: bool) -> Row:
 
 def _times(iteration: Iteration, credible: bool) -> dict[str, float | None]:
     phases = {f"{phase}_ms": iteration.phase_ms(phase) if credible else None for phase in PHASES}
-    return phases | {"total_ms": iteration.total_ms}
+    host = {x: getattr(iteration, x) for x in ("total_ms", "fill_ms", "consume_ms")}
+    return phases | host | {"overlap": iteration.overlap if credible else None}
 
 
 def _as_json(params: Mapping[str, object]) -> str:

@@ -10,20 +10,16 @@ With u the unit roundoff of the sums, an element of A B may be off by:
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Mapping
 from functools import cached_property
 
 import numpy as np
 
 from runner.core.problem import Array, Problem
+from runner.core.units import spans
 
 _MARGIN = 16
 BLOCK = 2**22  # elements that are widened to float64 at a time, which bounds the memory
-
-
-def spans(count: int, step: int) -> Iterator[slice]:
-    step = max(step, 1)
-    return (slice(first, min(first + step, count)) for first in range(0, count, step))
 
 
 class Reference:

@@ -23,7 +23,9 @@ def warm_up(iterate: Iterate, count: int | None, progress: Progress) -> list[Ite
     clock = Stopwatch()
     if count is not None:
         return (done + _repeat(iterate, count - 1, progress))[:count]
-    while done[-1].total_ms < 10 * _WARMUP_MS and clock() < _WARMUP_MS and len(done) < _MOST_WARMUPS:
+    while (
+        done[-1].total_ms < 10 * _WARMUP_MS and clock() < _WARMUP_MS and len(done) < _MOST_WARMUPS
+    ):
         done.append(iterate())
     return done
 

@@ -10,8 +10,8 @@ import math
 import numpy as np
 
 from runner.core.problem import Array
-from runner.core.units import ceil_div
-from runner.measure.reference import BLOCK, Reference, spans
+from runner.core.units import ceil_div, spans
+from runner.measure.reference import BLOCK, Reference
 
 _GROUPS = 64
 
@@ -38,7 +38,12 @@ def suspect_rows(reference: Reference, result: Array, random: np.random.Generato
         b_scale = grouped(reference.column_norms[None], sizes)
     else:
         parts = spans(problem.k, BLOCK // problem.n)
-        b_scale = np.vstack([grouped(reference.magnitudes(reference.b[part].astype(np.float64)), sizes) for part in parts])
+        b_scale = np.vstack(
+            [
+                grouped(reference.magnitudes(reference.b[part].astype(np.float64)), sizes)
+                for part in parts
+            ]
+        )
     counts = grouped(np.ones((1, problem.n)), np.ones(problem.n))
 
     suspects = []

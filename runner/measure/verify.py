@@ -6,7 +6,8 @@ import numpy as np
 
 from runner.core.errors import Wrong
 from runner.core.problem import Array
-from runner.measure.reference import BLOCK, Reference, spans
+from runner.core.units import spans
+from runner.measure.reference import BLOCK, Reference
 from runner.measure.screening import suspect_rows
 
 EXACT_UP_TO = 2048**3  # multiplications; beyond, only suspect rows and a sample are recomputed
@@ -18,7 +19,10 @@ def verify(reference: Reference, result: Array, seed: int) -> float:
     problem = reference.problem
     with np.errstate(all="ignore"):  # users' data may hold Inf and NaN
         rows = np.arange(problem.m)
-        if problem.m * problem.n * problem.k > EXACT_UP_TO and min(result.shape) > 2 * _SAMPLED_ROWS:
+        if (
+            problem.m * problem.n * problem.k > EXACT_UP_TO
+            and min(result.shape) > 2 * _SAMPLED_ROWS
+        ):
             random = np.random.default_rng(seed)
             sample = random.choice(rows, _SAMPLED_ROWS, replace=False)
             rows = np.union1d(sample, suspect_rows(reference, result, random))

@@ -53,7 +53,9 @@ class Worker:
                 outcome.identity, stage, done = message
                 progress(stage, done)
             outcome.status = "timeout"
-            outcome.reason = f"still {stage} after {job.timeout:g} s: raise timeout if it needs more"
+            outcome.reason = (
+                f"still {stage} after {job.timeout:g} s: raise timeout if it needs more"
+            )
         except (EOFError, ConnectionError):
             outcome.reason = f"the worker process {_ending(process.wait())} while {stage}"
         self.close()

@@ -32,6 +32,7 @@ TABLES = {
         (TEXT, "copied"),
         (NUMBER, "error"),
         (TEXT, "flags"),
+        (NUMBER, "overlap fill_ms consume_ms"),
     ),
     "iterations": _columns(
         (COUNT, "job round iteration"),

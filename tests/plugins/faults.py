@@ -15,6 +15,7 @@ from strategies.pinned import Pinned
 
 SOURCE = """
 kernel void spoil(global float *c, long at, float term) { c[at] += term; }
+kernel void put(global float *c, long at) { c[at] = 1; }
 kernel void round_off(global const uint *from, long offset, global uint *to) {
   to[get_global_id(0)] = (from[offset + get_global_id(0)] + 0x1000) & 0xffffe000;
 }
@@ -62,7 +63,7 @@ class FaultyPlan(Plan):
             events.append(self.launch(queue, "spoil", 1, view.buffer, np.int64(at), term))
         if self.fault in ("past_the_end", "before_the_start"):
             at = view.offset + (view.rows * view.stride if self.fault == "past_the_end" else -1)
-            cl.enqueue_fill_buffer(queue, view.buffer, np.float32(1), 4 * at, 4)
+            events.append(self.launch(queue, "put", 1, view.buffer, np.int64(at)))
         return events
 
     def rounded(self, queue, panel):

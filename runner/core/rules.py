@@ -12,11 +12,16 @@ from runner.core.files import data_folder
 from runner.core.problem import Problem
 
 
-def matching(file: str, table: str, facts: Facts, problem: Problem) -> Iterator[dict[str, Any]]:
+def matching(
+    file: str, table: str, facts: Facts, problem: Problem, host: str = ""
+) -> Iterator[dict[str, Any]]:
     """The rules whose `when` holds, in order and without it. `kernels/auto.toml` has the terms."""
     known = asdict(facts) | asdict(problem)
     known |= {"narrowest": min(problem.m, problem.n), "volume": problem.m * problem.n * problem.k}
     known["area_per_unit"] = problem.m * problem.n / facts.compute_units
+    sizes = [problem.nbytes(name) for name in problem.operands]
+    known |= {"host": host, "bytes": sum(sizes)}
+    known["fullness"] = max(sum(sizes) / facts.memory, max(sizes) / facts.largest_allocation)
     for rule in _load(file)[table]:
         if all(_holds(known[name], wanted) for name, wanted in rule.get("when", {}).items()):
             yield {key: value for key, value in rule.items() if key != "when"}

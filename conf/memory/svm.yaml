@@ -1,0 +1,2 @@
+# Shared virtual memory, mapped and unmapped every iteration.
+_target_: strategies.svm.Svm

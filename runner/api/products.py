@@ -1,0 +1,68 @@
+"""`runner.matmul`, `runner.empty` and `runner.release`."""
+
+import atexit
+from collections.abc import Sequence
+from typing import Any, overload
+
+import numpy as np
+import pyopencl.array as cla
+from numpy.typing import ArrayLike, DTypeLike
+
+from runner.api.choice import choice_for
+from runner.api.on_device import device_of, multiply_on_device
+from runner.api.on_host import multiply_on_host
+from runner.api.pool import Pool
+from runner.core.discovery import choose_device
+from runner.core.errors import BadInput, whole
+from runner.core.host import pinned_array
+from runner.core.problem import Array
+from runner.core.units import in_bytes
+
+_POOL: Pool[Any] = Pool(most_entries=32, most_bytes=2 * 2**30)
+atexit.register(_POOL.clear)
+
+
+@overload
+def matmul(
+    a: cla.Array, b: cla.Array, *, out: cla.Array | None = ..., **keys: Any
+) -> cla.Array: ...
+@overload
+def matmul(a: ArrayLike, b: ArrayLike, *, out: Array | None = ..., **keys: Any) -> Array: ...
+def matmul(
+    a: Any, b: Any, *, out: Any = None, alpha: float = 1.0, beta: float = 0.0, **keys: Any
+) -> Any:
+    """`alpha * (a @ b) + beta * out` on an OpenCL device, for vectors and matrices of floats.
+
+    NumPy arrays give a NumPy array. pyopencl arrays give one of theirs, with no transfer. `keys`
+    are `kernel`, `memory`, `device` and their parameters, with `__` for a dot. The result is not
+    verified. Bad input raises `ValueError`. Any number of threads may call this at once.
+    """
+    choice = choice_for(keys)
+    try:
+        alpha, beta = float(alpha), float(beta)
+    except TypeError:
+        raise BadInput("alpha and beta must be real numbers") from None
+    if isinstance(a, cla.Array) or isinstance(b, cla.Array):
+        return multiply_on_device(_POOL, choice, a, b, out, alpha, beta)
+    return multiply_on_host(_POOL, choice, np.asarray(a), np.asarray(b), out, alpha, beta)
+
+
+def empty(
+    shape: int | Sequence[int], dtype: DTypeLike = np.float32, device: str | int = "auto"
+) -> Array:
+    """An array in page-locked memory, which `matmul` moves to and from `device` with no staging."""
+    sides = tuple(whole("shape", side, least=0) for side in np.atleast_1d(shape).tolist())
+    target, kind = choose_device(str(device)), np.dtype(dtype)
+    nbytes = int(np.prod(sides, dtype=object)) * kind.itemsize
+    if nbytes > target.facts.largest_allocation:
+        raise BadInput(
+            f"{in_bytes(nbytes)} is more than {target.facts.name} allows in one buffer: "
+            "use numpy.empty"
+        )
+    return pinned_array(target.queue, sides, kind) if nbytes else np.empty(sides, kind)
+
+
+def release() -> None:
+    """Free the buffers that `matmul` keeps, and let go of the callers' queues."""
+    _POOL.clear()
+    device_of.cache_clear()

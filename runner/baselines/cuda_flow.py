@@ -1,0 +1,113 @@
+"""The copies and cuBLAS calls of one product, in the order that `streamed` gives ours."""
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+import cupy
+import cupyx
+import numpy as np
+from cupy.cuda import runtime
+
+from runner.baselines import cublas_calls
+from runner.core.cutting import Region, steps
+from runner.core.problem import Array, Problem
+from runner.core.timeline import PHASES, Command
+
+# A CUDA event is stamped when the stream reaches it. On an idle stream, that would charge cuBLAS
+# for the host's time in making the call, which OpenCL's events leave out. This kernel holds the
+# stream until the host has enqueued everything, or for about a millisecond.
+_GATE = """extern "C" __global__ void gate(volatile int *open) {
+  for (long long start = clock64(); !*open && clock64() - start < 2000000;) {}
+}"""
+
+
+class _Action(NamedTuple):
+    phase: str
+    nbytes: int
+    enqueue: Callable[[], None]
+    after: Any  # the event to wait for, or None
+    start: Any
+    end: Any
+
+
+class CudaFlow:
+    """Without `host` arrays nothing moves. With one panel, everything runs on one stream."""
+
+    def __init__(
+        self,
+        problem: Problem,
+        pointers: Mapping[str, int],
+        host: Mapping[str, Array] | None,
+        panels: int,
+    ) -> None:
+        self._problem, self._pointers, self._host = problem, pointers, host
+        self._streams = dict.fromkeys(PHASES, cupy.cuda.Stream.null)
+        if panels > 1:  # CuPy makes cuBLAS's calls on the current stream
+            self._streams |= {
+                x: cupy.cuda.Stream(non_blocking=True) for x in ("upload", "download")
+            }
+        self._gate, self._gate_open = cupy.RawKernel(_GATE, "gate"), cupyx.empty_pinned(1, np.int32)
+        cublas_calls.configure(problem)
+
+        self._actions: list[_Action] = []
+        order = steps(problem.m, problem.n, panels, "".join(problem.operands[:-1]))
+        arrivals = []
+        for step in order:
+            parts = step.arrivals(problem.k, bool(problem.beta)).items() if host else ()
+            arrivals.append([None, *(self._copy("upload", *part, None) for part in parts)][-1])
+        for step, arrived in zip(order, arrivals, strict=True):
+            if step.completes:
+                call = cublas_calls.bind(problem, pointers, step.rows, step.columns)
+                done = self._add("kernel", 0, call, arrived)
+                if host:
+                    self._copy("download", "c", (step.rows, step.columns), done)
+
+    def run(self) -> None:
+        if not self._host:
+            self._gate_open[0] = 0
+            self._gate((1,), (1,), (np.uint64(self._gate_open.ctypes.data),))
+        for action in self._actions:
+            stream = self._streams[action.phase]
+            if action.after and stream is not self._streams["upload"]:
+                stream.wait_event(action.after)
+            action.start.record(stream)
+            action.enqueue()
+            action.end.record(stream)
+        self._gate_open[0] = 1
+        self._streams["download"].synchronize()
+
+    def commands(self) -> list[Command]:
+        """CUDA gives only the time between events, so each iteration's clock starts at 1 ns."""
+        origin = self._actions[0].start
+        names = dict(zip(PHASES, ("write", "launch", "read"), strict=True))
+        queues = list(dict.fromkeys(map(id, self._streams.values())))
+        commands = []
+        for phase, nbytes, _, _, *events in self._actions:
+            start, end = (1 + round(1e6 * cupy.cuda.get_elapsed_time(origin, x)) for x in events)
+            queue = queues.index(id(self._streams[phase]))
+            commands.append(Command(phase, names[phase], queue, nbytes, start, start, start, end))
+        return commands
+
+    def _add(self, phase: str, nbytes: int, enqueue: Callable[[], None], after: Any) -> Any:
+        events = cupy.cuda.Event(), cupy.cuda.Event()
+        self._actions.append(_Action(phase, nbytes, enqueue, after, *events))
+        return events[1]
+
+    def _copy(self, phase: str, name: str, part: Region, after: Any) -> Any:
+        assert self._host
+        problem, stream = self._problem, self._streams[phase].ptr
+        block = problem.oriented(name, problem.oriented(name, self._host[name])[part])
+        ends = (
+            self._pointers[name] + problem.offset(name, part[0].start, part[1].start),
+            block.ctypes.data,
+        )
+        target, source = ends if phase == "upload" else reversed(ends)
+        way = runtime.memcpyHostToDevice if phase == "upload" else runtime.memcpyDeviceToHost
+        if block.flags.c_contiguous:
+            call = functools.partial(runtime.memcpyAsync, target, source, block.nbytes, way, stream)
+        else:
+            pitch, sides = block.strides[0], (block[0].nbytes, len(block))
+            places = target, pitch, source, pitch
+            call = functools.partial(runtime.memcpy2DAsync, *places, *sides, way, stream)
+        return self._add(phase, block.nbytes, call, after)

@@ -1,0 +1,53 @@
+"""The host's memory: page-locked arrays, and copies that use several cores."""
+
+import functools
+import math
+import os
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+import pyopencl as cl
+
+from runner.core.problem import Array
+from runner.core.units import spans
+
+COPY_THREADS = min(os.cpu_count() or 1, 8)  # more would only wait for the memory
+_SMALLEST_SHARE = 2**20  # bytes that are worth waking a thread for
+
+
+def host_memory() -> int:
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+
+
+def pinned_array(queue: cl.CommandQueue, shape: tuple[int, ...], dtype: np.dtype[Any]) -> Array:
+    """An ALLOC_HOST_PTR buffer that stays mapped for as long as the array lives."""
+    flags = cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR
+    buffer = cl.Buffer(queue.context, flags, math.prod(shape) * dtype.itemsize)
+    access = cl.map_flags.READ | cl.map_flags.WRITE
+    return cl.enqueue_map_buffer(queue, buffer, access, 0, shape, dtype)[0]
+
+
+def is_pinned(array: Array) -> bool:
+    """Whether a device can copy this array directly: contiguous, and within a mapped buffer."""
+    owner: object = array
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    return isinstance(owner, cl.MemoryMap) and array.flags.c_contiguous
+
+
+def copy(target: Array, source: Array) -> None:
+    """`target[:] = source` for two matrices. One thread cannot keep a memory bus busy."""
+    shares = min(target.nbytes // _SMALLEST_SHARE, COPY_THREADS)
+    if shares < 2:
+        np.copyto(target, source)
+        return
+    if len(target) < shares:
+        target, source = target.T, source.T
+    parts = spans(len(target), -(-len(target) // shares))
+    list(_copiers().map(lambda rows: np.copyto(target[rows], source[rows]), parts))
+
+
+@functools.cache
+def _copiers() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(COPY_THREADS, "copy")

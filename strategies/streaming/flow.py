@@ -1,0 +1,134 @@
+"""The order of a streamed product: which panel moves, is prepared and is multiplied when."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+import pyopencl as cl
+
+from runner.core.cutting import Blocking, Region, blocks, region_of, steps
+from runner.core.kernel import Events, Panel
+from runner.core.matrix import Matrix
+from runner.core.problem import Array
+from runner.core.workspace import Workspace
+from strategies.streaming.link import Link, Pending
+
+
+@dataclass
+class Slot:
+    """Room on the device for one block of an operand."""
+
+    matrix: Matrix
+    scratch: cl.Buffer | None
+    holds: Region | None = None
+    users: list[Pending] = field(default_factory=list)  # to wait for before it is filled again
+    free_after: Events = ()
+
+
+class Flow:
+    """Uploads, kernels and downloads each have a queue, and wait for one another by events."""
+
+    def __init__(self, space: Workspace, blocking: Blocking, panels: int) -> None:
+        self._space, self._block, self._panels = space, blocking.block, panels
+        block = blocking.block
+        sizes = space.plan.scratch(block.m, block.n, block.k)._asdict()
+        shared = space.scratch(sizes["c"])
+        self._slots = {
+            name: [
+                Slot(
+                    space.matrix(block, name), shared if name == "c" else space.scratch(sizes[name])
+                )
+                for _ in range(blocking.slots[name])
+            ]
+            for name in block.operands
+        }
+        self._up, self._down = Link(space, upload=True), Link(space, upload=False)
+
+    def run(self, sources: Mapping[str, Array], target: Array) -> None:
+        everywhere = [slot for slots in self._slots.values() for slot in slots]
+        for slot in everywhere:
+            slot.holds, slot.users = None, []
+        for rows, columns, depths in blocks(self._space.problem, self._block):
+            regions = {"a": (rows, depths), "b": (depths, columns), "c": (rows, columns)}
+            self._run_block(sources, target, regions)
+        for slot in everywhere:
+            for pending in slot.users:
+                pending()
+        self._down.queue.finish()
+
+    def close(self) -> None:
+        self._up.close()
+        self._down.close()
+
+    def _run_block(
+        self, sources: Mapping[str, Array], target: Array, regions: dict[str, Region]
+    ) -> None:
+        space, problem = self._space, self._space.problem
+        missing = "".join(name for name in self._slots if self._claim(name, regions[name]))
+        slots = {name: each[0] for name, each in self._slots.items()}
+        depths = regions["a"][1]
+        m, n, depth = (x.stop - x.start for x in (*regions["c"], depths))
+        order = steps(m, n, self._panels, missing.strip("c") or "a")
+
+        # Every upload is asked for first, so that the link never waits for the host.
+        with_c = bool(problem.beta) and "c" in missing
+        arrivals = [
+            [
+                self._move(self._up, sources[name], name, part, slots[name].free_after)
+                for name, part in step.arrivals(depth, with_c).items()
+            ]
+            for step in order
+        ]
+
+        c, beta = slots["c"], problem.beta if "c" in missing else 1.0
+        for step, pending in zip(order, arrivals, strict=True):
+            arrived = [x for each in pending for x in each()]
+            prepare = space.plan.prepare_a if step.operand == "a" else space.plan.prepare_b
+            events = prepare(space.queue, self._panel(step.operand, step.lines, depth), arrived)
+            if not step.completes and not events:  # nothing yet waits for this panel
+                cl.enqueue_barrier(space.queue, wait_for=arrived)
+            if step.completes:
+                a = self._panel("a", step.rows, depth)
+                b = self._panel("b", step.columns, depth) if "b" in slots else a
+                part = step.rows, step.columns
+                result = Panel(c.matrix.view.block(*_placed(part)), c.scratch)
+                waits = [*arrived, *c.free_after]
+                done = [*space.plan.multiply(space.queue, a, b, result, problem.alpha, beta, waits)]
+                events = [*events, *done]
+                space.queue.flush()
+                for name in slots.keys() - {"c"}:
+                    slots[name].users = [done[-1:].copy]
+                if depths.stop == problem.k:
+                    c.users.append(self._move(self._down, target, "c", part, done[-1:]))
+            space.record_kernels(events)
+
+    def _claim(self, name: str, region: Region) -> bool:
+        """Put the slot for a region first among its operand's. Says if it has to be filled."""
+        slots = self._slots[name]
+        if slots[0].holds == region:
+            return False
+        slots.reverse()
+        slot = slots[0]
+        slot.free_after = [event for pending in slot.users for event in pending()]
+        slot.holds, slot.users = region, []
+        return True
+
+    def _panel(self, name: str, lines: slice, depth: int) -> Panel:
+        slot = self._slots[name][0]
+        view = slot.matrix.view.block(*_placed(region_of(name, lines, depth)))
+        return Panel(view, slot.scratch, lines.start)
+
+    def _move(self, link: Link, host: Array, name: str, part: Region, wait_for: Events) -> Pending:
+        """`part` counts from the corner of the block that the operand's first slot holds."""
+        slot = self._slots[name][0]
+        assert slot.holds
+        spans = [
+            (slice(whole.start + own.start, whole.start + own.stop), own.start)
+            for whole, own in zip(slot.holds, part, strict=True)
+        ]
+        (rows, top), (columns, left) = spans[::-1] if slot.matrix.view.transposed else spans
+        return link.move(host, rows, columns, slot.matrix, (top, left), wait_for)
+
+
+def _placed(part: Region) -> tuple[int, int, int, int]:
+    rows, columns = part
+    return rows.start, columns.start, rows.stop - rows.start, columns.stop - columns.start

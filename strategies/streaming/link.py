@@ -1,0 +1,106 @@
+"""Moving blocks between host arrays and the device, directly or through pinned slots."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from queue import SimpleQueue
+
+import numpy as np
+import pyopencl as cl
+
+from runner.core.host import COPY_THREADS, is_pinned
+from runner.core.kernel import Events
+from runner.core.matrix import Matrix
+from runner.core.problem import Array
+from runner.core.units import spans
+from runner.core.workspace import Workspace
+
+_SLOT_BYTES = 2**22
+
+# Gives a transfer's events, and blocks until the host has done its share of the work.
+Pending = Callable[[], Events]
+
+
+class Link:
+    """One direction, with a queue of its own."""
+
+    def __init__(self, space: Workspace, upload: bool) -> None:
+        self._space, self._upload = space, upload
+        self._phase = "upload" if upload else "download"
+        self.queue = space.device.queue_for(self._phase)
+        self._threads: ThreadPoolExecutor | None = None
+        self._slots: SimpleQueue[Array] = SimpleQueue()
+
+    def move(
+        self,
+        host: Array,
+        rows: slice,
+        columns: slice,
+        matrix: Matrix,
+        place: tuple[int, int],
+        wait_for: Events,
+    ) -> Pending:
+        """Start to copy between `host[rows, columns]` and the block of `matrix` at `place`."""
+        reachable = self._space.device.facts.shares_memory or is_pinned(host)
+        if reachable and host.flags.c_contiguous and host.dtype == matrix.dtype:
+            event = self._enqueue(host, rows, columns, matrix, place, wait_for)
+            return lambda: [event]
+
+        block, threads = host[rows, columns], self._staff()
+        room = self._slot_bytes // matrix.dtype.itemsize
+        futures = [
+            threads.submit(
+                self._stage, block[i, j], matrix, (place[0] + i.start, place[1] + j.start), wait_for
+            )
+            for i in spans(block.shape[0], room // block.shape[1])
+            for j in spans(block.shape[1], room)
+        ]
+        return lambda: [future.result() for future in futures]
+
+    def close(self) -> None:
+        if self._threads:
+            self._threads.shutdown(cancel_futures=True)
+        self.queue.finish()
+
+    def _staff(self) -> ThreadPoolExecutor:
+        """Each thread copies into its slot while the others' slots travel."""
+        if self._threads is None:
+            space, count = self._space, max(COPY_THREADS, 2)
+            largest = 2 * max(map(space.problem.nbytes, space.problem.operands))  # if widened
+            self._slot_bytes = min(_SLOT_BYTES, largest, space.device.facts.largest_allocation)
+            for _ in range(count):
+                self._slots.put(space.pinned((self._slot_bytes,), np.dtype(np.uint8)))
+            self._threads = ThreadPoolExecutor(count, "stage")
+        return self._threads
+
+    def _stage(
+        self, piece: Array, matrix: Matrix, place: tuple[int, int], wait_for: Events
+    ) -> cl.Event:
+        slot = self._slots.get()
+        try:
+            staged = np.ndarray(piece.shape, matrix.dtype, slot)
+            if self._upload:
+                np.copyto(staged, piece)
+            rows, columns = (slice(0, length) for length in piece.shape)
+            event = self._enqueue(staged, rows, columns, matrix, place, wait_for)
+            event.wait()
+            if not self._upload:
+                with np.errstate(over="ignore"):  # widened sums may pass float16's range
+                    np.copyto(piece, staged)
+            return event
+        finally:
+            self._slots.put(slot)
+
+    def _enqueue(
+        self,
+        host: Array,
+        rows: slice,
+        columns: slice,
+        matrix: Matrix,
+        place: tuple[int, int],
+        wait_for: Events,
+    ) -> cl.Event:
+        event = matrix.copy_block(self.queue, self._upload, place, host, rows, columns, wait_for)
+        self.queue.flush()  # before another queue waits for it
+        nbytes = (rows.stop - rows.start) * (columns.stop - columns.start) * matrix.dtype.itemsize
+        self._space.record(self._phase, event, nbytes)
+        return event
