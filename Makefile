@@ -9,7 +9,7 @@ run: .venv/.ready
 	$(VENV)/python -m runner $(ARGS)
 
 test: .venv/.dev
-	$(VENV)/python -m pytest
+	$(VENV)/python -m pytest --numprocesses=2
 
 lint: .venv/.dev
 	$(VENV)/ruff check .

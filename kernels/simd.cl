@@ -33,7 +33,7 @@ typedef VECTOR(WIDTH) vec;
 #endif
 
 // B as [panel of COLUMNS columns][k][COLUMNS].
-INLINE void pack_b(global vec *restrict to, global const stored *restrict b, long stride, int depth, int columns) {
+INLINE void pack_b(global vec *to, global const stored *b, long stride, int depth, int columns) {
   const int whole = columns / COLUMNS;
 #if TRANS_B
   for (int panel = 0; panel < whole; panel++)
@@ -73,7 +73,7 @@ INLINE void pack_b(global vec *restrict to, global const stored *restrict b, lon
 #define PACKED_A(row, i) ((row) * (BLOCK_K + 16) + (i))
 #endif
 
-INLINE void pack_a(global real *restrict to, global const stored *restrict a, long stride, int depth, int rows) {
+INLINE void pack_a(global real *to, global const stored *a, long stride, int depth, int rows) {
   const int runs = TRANS_A ? depth : rows, length = TRANS_A ? rows : depth;
   for (int run = 0; run < runs; run++) {
     global const stored *from = a + run * stride;
@@ -86,7 +86,7 @@ INLINE void pack_a(global real *restrict to, global const stored *restrict a, lo
     for (int i = 0; i < depth; i++) to[PACKED_A(row, i)] = 0;
 }
 
-INLINE void accumulate(vec sums[ROWS][VECTORS], global const real *restrict a, global const vec *restrict b, int i) {
+INLINE void accumulate(vec sums[ROWS][VECTORS], global const real *a, global const vec *b, int i) {
   UNROLL for (int r = 0; r < ROWS; r++)
     UNROLL for (int v = 0; v < VECTORS; v++) sums[r][v] += a[PACKED_A(r, i)] * b[i * VECTORS + v];
 }
@@ -108,8 +108,8 @@ INLINE void fetch_ahead(Ahead *ahead) {
 #define RUN 32  // steps of k between requests for memory: first a row of C each, then A
 
 // Between stretches of k the sums wait in C. float16 would round them, so there they wait in `carry`.
-INLINE void micro_kernel(global const real *restrict a, global const vec *restrict b, int depth, bool begins, bool ends,
-                         global vec *restrict carry, real alpha, real beta, global stored *restrict c, long stride, int rows,
+INLINE void micro_kernel(global const real *a, global const vec *b, int depth, bool begins, bool ends,
+                         global vec *carry, real alpha, real beta, global stored *c, long stride, int rows,
                          int columns, Ahead *ahead) {
   vec sums[ROWS][VECTORS];
   UNROLL for (int i = 0; i < ROWS * VECTORS; i++) sums[i / VECTORS][i % VECTORS] = BITS == 16 && !begins ? carry[i] : (vec)0;

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from runner.core.cutting import Blocking, choose_blocking, panel_count
+from runner.core.cutting import Blocking, choose_blocking, panel_counts
 from runner.core.errors import Unsupported, number, whole
 from runner.core.host import host_memory
 from runner.core.problem import Array
@@ -32,11 +32,11 @@ class Streamed(Pinned):
     def open(self, space: Workspace, host: str) -> None:
         self.space, self.arrays = space, {}
         blocking = self._blocking()
-        panels = self.panels or panel_count(blocking.block)
-        if blocking.block == space.problem and panels == 1:
+        counts = panel_counts(blocking.block, self.panels)
+        if blocking.block == space.problem and max(counts.values()) == 1:
             super().open(space, host)
             return
-        self._flow = Flow(space, blocking, panels)
+        self._flow = Flow(space, blocking, counts)
         if host == "native":
             self.arrays = {name: self.host_array(name) for name in space.problem.operands}
 
@@ -79,6 +79,6 @@ class Streamed(Pinned):
             blocking = choose_blocking(problem, space.plan, budget, facts.largest_allocation)
         if blocking is None:
             raise Unsupported(
-                f"kernel={space.plan.name} cannot work in {in_bytes(budget)}: raise memory.budget_mb"
+                f"kernel={space.plan.name} needs over {in_bytes(budget)}: raise memory.budget_mb"
             )
         return blocking

@@ -1,5 +1,7 @@
 """Run the kernel on coarse-grained shared virtual memory, mapped and unmapped every iteration."""
 
+from typing import Any
+
 import numpy as np
 import pyopencl as cl
 
@@ -19,7 +21,7 @@ class SvmMatrix(Matrix):
         self._data = self._bytes[GUARD_BYTES:-GUARD_BYTES]
         return allocation
 
-    def map(self, flags: int) -> tuple[Array, cl.Event]:
+    def map(self, flags: Any) -> tuple[Array, cl.Event]:
         self._mapping = cl.SVM(self._data).map(self.queue, flags=flags, is_blocking=False)
         self.mapped = self._data.view(self.dtype).reshape(self.shape)
         return self.mapped, self._mapping.event

@@ -3,6 +3,7 @@
 import ctypes
 import mmap
 from collections.abc import Mapping
+from typing import cast
 
 import numpy as np
 import pyopencl as cl
@@ -17,6 +18,7 @@ from runner.core.units import round_up
 from runner.core.workspace import Workspace
 from strategies.mapped import Mapped
 
+_ALIGNMENT = 128  # bytes, which is what CPU runtimes ask of a buffer
 _LOCATION_HOST_NV = 1  # CL_MEM_LOCATION_HOST_NV, of cl_nv_create_buffer
 
 
@@ -47,7 +49,7 @@ class NvidiaHostMatrix(Matrix):
             raise Unsupported(
                 f"the driver refused a buffer on the host (error {error.value}): use memory=pinned"
             )
-        return cl.Buffer.from_int_ptr(handle, retain=False)
+        return cast(cl.Buffer, cl.Buffer.from_int_ptr(handle, retain=False))
 
 
 class ZeroCopy(Mapped):
@@ -60,7 +62,7 @@ class ZeroCopy(Mapped):
         return NvidiaHostMatrix if nvidia else WrappedMatrix
 
     def open(self, space: Workspace, host: str) -> None:
-        # A CPU works in place on any array, however it is aligned.
+        # Only a CPU can be relied on to work in place on less than whole pages.
         self._borrows = host == "numpy" and space.device.facts.kind == "cpu"
         if self._borrows:
             self.space = space
@@ -72,7 +74,9 @@ class ZeroCopy(Mapped):
         if not self._borrows:
             return super().run(inputs, out)
         space, clock = self.space, Stopwatch()
-        arrays = {name: np.require(inputs[name], None, "CA") for name in inputs if name != "c"}
+        arrays = {
+            name: np.require(inputs[name], None, ["C", "A"]) for name in inputs if name != "c"
+        }
         # OpenCL leaves buffers over the same memory undefined.
         if "b" in arrays and np.may_share_memory(arrays["a"], arrays["b"]):
             arrays["b"] = arrays["b"].copy()
@@ -85,14 +89,9 @@ class ZeroCopy(Mapped):
         views = {name: self._borrowed(name, array) for name, array in (arrays | {"c": c}).items()}
         space.compute(views=views)
         # By the specification, only a map makes the result visible to the host.
+        where = views["c"].buffer, cl.map_flags.READ, views["c"].offset * c.itemsize
         mapped, event = cl.enqueue_map_buffer(
-            space.queue,
-            views["c"].buffer,
-            cl.map_flags.READ,
-            0,
-            c.shape,
-            c.dtype,
-            is_blocking=False,
+            space.queue, *where, c.shape, c.dtype, is_blocking=False
         )
         space.record("download", event, c.nbytes)
         release_map(space.queue, mapped).wait()
@@ -103,8 +102,14 @@ class ZeroCopy(Mapped):
         return Staging(fill_ms, clock())
 
     def _borrowed(self, name: str, array: Array) -> View:
+        """Intel copies an array that is not aligned, so the buffer starts a little before it.
+
+        Those bytes are in the array's own page, and are neither read nor mapped.
+        """
+        lead = array.ctypes.data % _ALIGNMENT
+        memory = (ctypes.c_char * (lead + array.nbytes)).from_address(array.ctypes.data - lead)
         access = cl.mem_flags.READ_WRITE if name == "c" else cl.mem_flags.READ_ONLY
         flags = access | cl.mem_flags.USE_HOST_PTR
-        buffer = cl.Buffer(self.space.device.context, flags, hostbuf=array)
-        view = View(buffer, len(array), array.shape[1], 0, array.shape[1], borrowed=True)
+        buffer = cl.Buffer(self.space.device.context, flags, hostbuf=memory)
+        view = View(buffer, len(array), array.shape[1], lead // array.itemsize, array.shape[1])
         return view.flipped() if self.space.problem.transposed(name) else view

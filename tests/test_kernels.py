@@ -37,8 +37,6 @@ factors = st.sampled_from([0.0, 1.0, -0.5, 2.0])
 
 
 def usable(device, name, dtype="float32"):
-    if name == "simd" and device.facts.kind == "gpu":
-        pytest.skip("simd is for CPUs")
     if name == "tensor" and device.facts.capability < 80:
         pytest.skip("tensor is for NVIDIA GPUs")
     if dtype == "float64" and not device.facts.float64:

@@ -32,7 +32,7 @@ def test_rows_that_lie_far_apart(device, name):
         for i, row in enumerate(stored):
             cl.enqueue_copy(queue, buffer, row.copy(), dst_offset=2 * (i * STRIDE + where))
     scratch = [cl.Buffer(device.context, 0, x) if x else None for x in plan.scratch(SIDE, n, SIDE)]
-    plan.product(queue, *map(Panel, views, scratch), 1.0, 0.0)
+    plan.product(*map(Panel, views, scratch), 1.0, 0.0)(queue, ())
     c = np.empty((SIDE, n), "f2")
     for i, row in enumerate(c):
         cl.enqueue_copy(queue, row, buffer, src_offset=2 * (i * STRIDE + 128))

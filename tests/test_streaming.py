@@ -48,7 +48,7 @@ def allocations(monkeypatch):
 def test_steps_complete_each_element_once_and_only_after_its_lines(m, n, panels, missing):
     done = np.zeros((m, n), "i1")
     there = {"a": np.full(m, "a" not in missing), "b": np.full(n, "b" not in missing)}
-    for step in steps(m, n, panels, missing):
+    for step in steps(m, n, {x: {"a": panels, "b": 1 + panels % 3}[x] for x in missing}):
         assert not there[step.operand][step.lines].any()
         there[step.operand][step.lines] = True
         assert there["a"][step.rows].all() and there["b"][step.columns].all()
@@ -106,7 +106,7 @@ def test_an_operand_past_the_largest_buffer(device, allocations, monkeypatch):
 def test_threads_stage_ordinary_arrays_for_a_device_with_its_own_memory(device, monkeypatch):
     monkeypatch.setattr(device, "facts", replace(device.facts, shares_memory=False))
     done = assert_exact(device, 1100, 1300, 2500, 2, host="numpy", memory__panels=2)
-    assert max(x.bytes for x in done.iterations[0].commands) <= 2**22
+    assert max(x.bytes for x in done.iterations[0].commands) <= 2**23
 
 
 def test_a_small_product_is_not_cut(device):

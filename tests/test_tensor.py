@@ -209,6 +209,11 @@ def test_many_waves_of_tiles(name, dtype):
 
 
 @pytest.mark.gpu
+def test_a_deep_float16_sum_passes():
+    assert_ok(kernel="tensor", kernel__parts=1, dtype="float16", size=512, k=400_000, iterations=1)
+
+
+@pytest.mark.gpu
 @pytest.mark.parametrize("k", [16, 128, 256, 2048])
 def test_the_error_is_no_larger_than_that_of_cublas(k):
     errors = [assert_ok(kernel=x, size=2048, k=k).error for x in ("tensor", "cublas")]

@@ -25,7 +25,9 @@ class Choice:
 def choice_for(keys: dict[str, Any]) -> Choice:
     if not keys:
         return _choice(())
-    items = [(x, tuple(y) if isinstance(y, list) else y, type(y)) for x, y in sorted(keys.items())]
+    items: list[Any] = [
+        (x, tuple(y) if isinstance(y, list) else y, type(y)) for x, y in sorted(keys.items())
+    ]
     try:
         return _choice(tuple(items))
     except TypeError:  # something cannot be hashed, and so is no value of any key

@@ -31,8 +31,8 @@ def multiply_on_host(
     direct = direct and not (np.may_share_memory(out, a) or np.may_share_memory(out, b))
     c = np.asarray(out).reshape(m, n) if direct else np.empty((m, n), dtype)
     inputs = {
-        "a": problem.oriented("a", a.reshape(m, k)).astype(dtype, copy=False),
-        "b": problem.oriented("b", b.reshape(k, n)).astype(dtype, copy=False),
+        "a": (a.T if transposed[0] else a.reshape(m, k)).astype(dtype, copy=False),
+        "b": (b.T if transposed[1] else b.reshape(k, n)).astype(dtype, copy=False),
     }
     if beta:
         inputs["c"] = np.asarray(out).reshape(m, n).astype(dtype, copy=False)
@@ -62,7 +62,9 @@ def _compute(
     opened = subject is not None
     if subject is None:
         pool.trim(room=2 * sum(map(problem.nbytes, problem.operands)))
-        compilers = [Compiler(device, choice.cache) for device in choose_devices(choice.device)]
+        compilers = [
+            Compiler(device.untimed, choice.cache) for device in choose_devices(choice.device)
+        ]
         subject = opencl_subject(compilers, problem, choice.kernel, choice.memory, "numpy")
     try:
         if not opened:

@@ -3,6 +3,7 @@
 import ctypes
 import ctypes.util
 import functools
+import os
 from ctypes import byref, c_double, c_float, c_int, c_size_t, c_void_p
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,7 +36,8 @@ class _ClblastPlan(Plan):
         self._library, version = _library()
         super().__init__("clblast", {"version": version})
         self._problem, self._queue = problem, builder.device.queue
-        self._letter, self._real = ("D", c_double) if problem.dtype == "float64" else ("S", c_float)
+        self._letter = "D" if problem.dtype == "float64" else "S"
+        self._real: Any = c_double if problem.dtype == "float64" else c_float
         self._over_svm: dict[int, cl.Buffer] = {}
         self._program = Program(builder, problem, ["clblast_start.cl"], {})
 
@@ -130,5 +132,5 @@ def _library() -> tuple[ctypes.CDLL, str]:
         raise Unsupported("kernel=clblast needs CLBlast: apt install libclblast1") from None
     found = (ctypes.c_char_p * 4)()  # a Dl_info, whose first member is the path
     ctypes.CDLL(None).dladdr(library.CLBlastSgemm, found)
-    parts = Path(found[0].decode()).resolve().name.split(".")
+    parts = Path(os.fsdecode(found[0] or b"")).resolve().name.split(".")
     return library, ".".join(filter(str.isdecimal, parts))

@@ -32,18 +32,18 @@ class _Action(NamedTuple):
 
 
 class CudaFlow:
-    """Without `host` arrays nothing moves. With one panel, everything runs on one stream."""
+    """Without `host` arrays nothing moves. With one panel each, everything runs on one stream."""
 
     def __init__(
         self,
         problem: Problem,
         pointers: Mapping[str, int],
         host: Mapping[str, Array] | None,
-        panels: int,
+        counts: Mapping[str, int],
     ) -> None:
         self._problem, self._pointers, self._host = problem, pointers, host
         self._streams = dict.fromkeys(PHASES, cupy.cuda.Stream.null)
-        if panels > 1:  # CuPy makes cuBLAS's calls on the current stream
+        if max(counts.values()) > 1:  # CuPy makes cuBLAS's calls on the current stream
             self._streams |= {
                 x: cupy.cuda.Stream(non_blocking=True) for x in ("upload", "download")
             }
@@ -51,7 +51,7 @@ class CudaFlow:
         cublas_calls.configure(problem)
 
         self._actions: list[_Action] = []
-        order = steps(problem.m, problem.n, panels, "".join(problem.operands[:-1]))
+        order = steps(problem.m, problem.n, counts)
         arrivals = []
         for step in order:
             parts = step.arrivals(problem.k, bool(problem.beta)).items() if host else ()

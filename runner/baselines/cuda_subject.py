@@ -10,10 +10,10 @@ from cupy.cuda import runtime
 
 from runner.baselines import cublas_calls
 from runner.baselines.cuda_flow import CudaFlow
-from runner.core.cutting import panel_count
-from runner.core.host import copy
+from runner.core.cutting import panel_counts
 from runner.core.discovery import choose_device
 from runner.core.errors import Unsupported
+from runner.core.host import copy
 from runner.core.problem import Array, Problem
 from runner.core.subject import Identity, Subject
 from runner.core.timeline import Iteration, Staging, Stopwatch
@@ -28,7 +28,7 @@ class CudaSubject(Subject):
         cublas_calls.require_supported(problem)
         self._problem, self._memory = problem, memory
         self._staged = host == "numpy" and memory in ("pinned", "streamed")
-        self._panels = (panels or panel_count(problem)) if memory == "streamed" else 1
+        self._counts = panel_counts(problem, panels if memory == "streamed" else 1)
         self.host_copies = 1 + self._staged
         facts = {"name": _use(device), "platform": "CUDA", "driver": runtime.driverGetVersion()}
         self.identity = Identity("cublas", {"version": cublas_calls.version()}, memory, facts)
@@ -48,7 +48,7 @@ class CudaSubject(Subject):
         self._output = np.empty(*layouts["c"]) if self._staged else self._host["c"]
         pointers = {name: array.data.ptr for name, array in self._device.items()}
         moved = None if self._memory == "resident" else self._host
-        self._flow = CudaFlow(problem, pointers, moved, self._panels)
+        self._flow = CudaFlow(problem, pointers, moved, self._counts)
 
     def load(self, inputs: Mapping[str, Array]) -> None:
         self._inputs = inputs

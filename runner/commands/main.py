@@ -1,6 +1,7 @@
 """The entry point: finds the command, and turns failures into one line and an exit code."""
 
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -13,6 +14,8 @@ _COMMANDS = ("devices",)  # each is a module here; anything else is a run
 def main(arguments: Sequence[str] | None = None) -> int:
     words = list(sys.argv[1:] if arguments is None else arguments)
     command = words.pop(0) if words and words[0] in _COMMANDS else "run"
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         code: int = importlib.import_module(f"runner.commands.{command}").main(words)
     except BadInput as refusal:

@@ -12,7 +12,7 @@ from runner.results.schema import Row
 
 _WARNINGS = {
     "unstable": "the times are unstable: close other programs, or raise sample_seconds",
-    "bad_event_times": "the driver's event times contradict the host's clock, so there are no phases",
+    "bad_event_times": "the driver's event times contradict the host's clock: no phases",
 }
 _OWN_COLUMN = ("kernel", "memory", "size", "m", "n", "k", "op", "dtype", "trans_a", "trans_b")
 

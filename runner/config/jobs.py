@@ -94,7 +94,8 @@ def _problem(config: Config, given: Collection[str], arrays: dict[str, Array]) -
         if dtype not in DTYPES:
             raise BadInput(f"the inputs are {dtype}: add dtype=float64 to have them rounded")
     alpha, beta = (factor(key, config[key], dtype) for key in ("alpha", "beta"))
-    return Problem(*sides.values(), dtype, alpha, beta, trans["a"], trans["b"], op)
+    m, n, k = sides.values()
+    return Problem(m, n, k, dtype, alpha, beta, trans["a"], trans["b"], op)
 
 
 def _source(name: str, text: object) -> Source:

@@ -67,7 +67,7 @@ def _from_python(key: str, value: Any) -> object:
 
 
 def _texts(key: str, text: str) -> list[str]:
-    """Commas make a sweep, except within quotes or brackets, or in the name of a file that exists."""
+    """Commas make a sweep, except within quotes or brackets, or in an existing file's name."""
     if len(text) > 1 and text[0] in "'\"" and text[-1] == text[0] and text[0] not in text[1:-1]:
         return [text[1:-1]]
     if key in _WHOLE_TEXT or os.path.lexists(os.path.expanduser(text)):  # noqa: PTH111
@@ -84,6 +84,7 @@ def _literal(key: str, text: str) -> object:
 
 
 def _values(word: str, composer: Composer) -> list[Any]:
+    values: list[Any]
     try:
         override = OverridesParser.create().parse_override(word)
         value = override.value()

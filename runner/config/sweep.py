@@ -38,7 +38,7 @@ def plan_sweep(axes: Axes, composer: Composer, multirun: bool) -> Sweep:
         raise BadInput("jobs run here, one at a time: leave out hydra/launcher and hydra/sweeper")
 
     requests: dict[str, Request] = {}
-    configs, used = [], set()
+    configs, used = [], set[str]()
     for values in itertools.product(*axes.values()):
         settings = dict(zip(axes, values, strict=True))
         try:

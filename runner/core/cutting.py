@@ -3,7 +3,7 @@
 import bisect
 import itertools
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -13,9 +13,11 @@ from runner.core.problem import Problem
 from runner.core.units import ceil_div, round_up, spans
 
 GRAIN = 256  # panels start at multiples of this many lines, as `Panel.first` must
+_TILE = 128  # the side of the largest tile that kernels commonly work in
 _PANEL_BYTES = 2**20  # n panels a side need an operand of n^2 times this: commands cost time too
-_MOST_PANELS = 16
-_BLOCK_COST = 2**22  # the commands for one block take as long as moving this many bytes
+_FEWEST_PANELS, _MOST_PANELS = 3, 16  # two would hide less than their commands cost
+_BLOCK_COST = 2**24  # a block's commands and idle units cost as much as moving this many bytes
+_ROW_COST = 2**11  # and so does each row of a rectangle, this many
 _DEVICE_SPEEDUP = 32  # of a device's own memory over the link to it
 
 Region = tuple[slice, slice]  # rows and columns of op(A), op(B) or C
@@ -27,12 +29,13 @@ class Blocking:
 
     block: Problem
     slots: dict[str, int]
+    stays: str  # the operand whose block stays for a whole pass over the other
 
     def sizes(self, plan: Plan) -> list[int]:
         """Of every buffer. Multiplications take turns, so all blocks of C share one scratch."""
         block = self.block
         scratch = plan.scratch(block.m, block.n, block.k)._asdict()
-        sizes = [scratch["c"]]
+        sizes: list[int] = [scratch["c"]]
         for name in block.operands:
             own = [block.nbytes(name) + 2 * GUARD_BYTES, scratch[name] if name != "c" else 0]
             sizes += own * self.slots[name]
@@ -49,7 +52,7 @@ class Step(NamedTuple):
 
     @property
     def completes(self) -> bool:
-        return self.rows.stop > 0 and self.columns.stop > 0
+        return bool(self.rows.stop and self.columns.stop)
 
     def arrivals(self, depth: int, with_c: bool) -> dict[str, Region]:
         """What has to be uploaded for this step."""
@@ -64,54 +67,65 @@ def region_of(name: str, lines: slice, depth: int) -> Region:
 def choose_blocking(problem: Problem, plan: Plan, budget: int, largest: int) -> Blocking | None:
     """The blocks that move the fewest bytes, or None if even one element needs more room."""
 
-    def blocking(m: int, n: int, k: int) -> Blocking:
-        # A second slot lets the next block arrive early. Blocks run along k, then n, then m, so
-        # an operand that stays for a whole inner loop would gain too little for the room it takes.
-        deep = k < problem.k
-        changes = {"a": deep or n == problem.n, "b": deep or n < problem.n, "c": not deep}
-        whole = (m, n, k) == (problem.m, problem.n, problem.k)
-        slots = {name: 2 if often and not whole else 1 for name, often in changes.items()}
-        return Blocking(replace(problem, m=m, n=n, k=k), slots)
+    def blocking(m: int, n: int, k: int, stays: str) -> Blocking:
+        # A second slot lets the next block arrive early, which is worth its room only for an
+        # operand that changes with every block.
+        deep, cut = k < problem.k, {"a": m < problem.m, "b": n < problem.n}
+        passes = "b" if stays == "a" else "a"
+        changes = {stays: deep or (cut[stays] and not cut[passes]), passes: deep or cut[passes]}
+        changes["c"] = not deep and any(cut.values())
+        slots = {name: 1 + often for name, often in changes.items()}
+        return Blocking(replace(problem, m=m, n=n, k=k), slots, stays)
 
     def fits(candidate: Blocking) -> bool:
         sizes = candidate.sizes(plan)
         return max(sizes) <= largest and sum(sizes) <= budget
 
-    if fits(whole := blocking(problem.m, problem.n, problem.k)):
+    if fits(whole := blocking(problem.m, problem.n, problem.k, "a")):
         return whole
     heights = _lengths(problem.m)
     candidates = []
-    for n, k in itertools.product(_lengths(problem.n), _lengths(problem.k)):
-        tallest = bisect.bisect(heights, False, key=lambda m: not fits(blocking(m, n, k)))  # noqa: B023
-        candidates += [blocking(m, n, k) for m in heights[max(tallest - 4, 0) : tallest]]
+    for rest in itertools.product(_lengths(problem.n), _lengths(problem.k), "ab"):
+        tallest = bisect.bisect(heights, False, key=lambda m: not fits(blocking(m, *rest)))
+        candidates += [blocking(m, *rest) for m in heights[max(tallest - 4, 0) : tallest]]
     return min(filter(fits, candidates), key=lambda x: _cost(problem, x), default=None)
 
 
-def blocks(problem: Problem, block: Problem) -> Iterator[tuple[slice, slice, slice]]:
-    """Rows, columns and depths. Every other row of blocks runs backwards, to reuse the last B."""
-    columns = list(spans(problem.n, block.n))
-    for index, rows in enumerate(spans(problem.m, block.m)):
-        for each in reversed(columns) if index % 2 else columns:
+def blocks(problem: Problem, blocking: Blocking) -> Iterator[tuple[slice, slice, slice]]:
+    """Rows, columns and depths. Every other pass runs backwards, to reuse the last one's end."""
+    block = blocking.block
+    sides = [list(spans(problem.m, block.m)), list(spans(problem.n, block.n))]
+    outer, inner = sides if blocking.stays == "a" else reversed(sides)
+    for index, kept in enumerate(outer):
+        for passing in reversed(inner) if index % 2 else inner:
+            rows, columns = (kept, passing) if blocking.stays == "a" else (passing, kept)
             for depths in spans(problem.k, block.k):
-                yield rows, each, depths
+                yield rows, columns, depths
 
 
-def panel_count(block: Problem) -> int:
-    largest = max(map(block.nbytes, block.operands))
-    return min(max(math.isqrt(largest // _PANEL_BYTES), 1), _MOST_PANELS)
+def panel_counts(block: Problem, asked: int | None = None) -> dict[str, int]:
+    """For A and B. The smaller comes in two panels and so is soon whole: from then on, C can leave
+    as fast as the other arrives.
+    """
+    count = math.isqrt(max(map(block.nbytes, block.operands)) // _PANEL_BYTES)
+    count = asked or (min(count, _MOST_PANELS) if count >= _FEWEST_PANELS else 1)
+    larger, length = ("a", block.m) if block.m >= block.n else ("b", block.n)
+    if not asked and block.transposed(larger) == (larger == "a"):  # its panels cut stored rows
+        count = min(count, max(length * block.dtype_of("a").itemsize // (4 * _ROW_COST), 2))
+    return {name: count if name == larger else min(count, 2) for name in block.operands[:-1]}
 
 
-def steps(m: int, n: int, panels: int, missing: str = "ab") -> list[Step]:
-    """Panels of the `missing` operands arrive in turn, so the part of C that is done grows from
-    one corner: each panel meets all of the other operand that is already there.
+def steps(m: int, n: int, counts: Mapping[str, int]) -> list[Step]:
+    """Panels of the operands in `counts` arrive in turn; any other is there already. Each panel
+    meets all of the other operand that has come before it.
     """
     arrivals = [
-        (lines.start / length, name == "a", name, lines)
-        for name, length in (("a", m), ("b", n))
-        if name in missing
-        for lines in spans(length, round_up(ceil_div(length, panels), GRAIN))
+        (turn, counts[name], name, lines)
+        for name, length in (("b", n), ("a", m))
+        if name in counts
+        for turn, lines in enumerate(spans(length, round_up(ceil_div(length, counts[name]), GRAIN)))
     ]
-    there = {"a": 0 if "a" in missing else m, "b": 0 if "b" in missing else n}
+    there = {"a": 0 if "a" in counts else m, "b": 0 if "b" in counts else n}
     found = []
     for *_, name, lines in sorted(arrivals, key=lambda arrival: arrival[:2]):
         there[name] = lines.stop
@@ -121,18 +135,29 @@ def steps(m: int, n: int, panels: int, missing: str = "ab") -> list[Step]:
 
 
 def _lengths(side: int) -> list[int]:
-    """Ascending lengths that cut a side about evenly, in whole grains where they are long."""
+    """Ascending lengths that cut a side about evenly, in whole tiles where they are long."""
     counts = {*range(1, 9), *(round(1.4**x) for x in range(int(math.log(side, 1.4)) + 1)), side}
     even = (ceil_div(side, count) for count in counts)
-    return sorted({min(round_up(x, GRAIN), side) if x > GRAIN else x for x in even})
+    return sorted({min(round_up(x, _TILE), side) if x > _TILE else x for x in even})
 
 
 def _cost(problem: Problem, blocking: Blocking) -> float:
     """In bytes over the link."""
     block = blocking.block
     down, across, deep = (ceil_div(getattr(problem, x), getattr(block, x)) for x in "mnk")
-    a, b, c = (problem.nbytes(name) if name in problem.operands else 0 for name in "abc")
-    moved = a * (across if deep > 1 else 1) + b * (down if deep * across > 1 else 1)
+
+    def once(name: str) -> float:
+        if name not in problem.operands:
+            return 0
+        row = block.shape(name)[1] * block.dtype_of(name).itemsize
+        whole_rows = block.shape(name)[1] == problem.shape(name)[1]
+        return problem.nbytes(name) * (1 if whole_rows else 1 + _ROW_COST / row)
+
+    a, b, c = map(once, "abc")
+    times_a = across if deep > 1 or (blocking.stays == "b" and down > 1) else 1
+    times_b = down if deep > 1 or (blocking.stays == "a" and across > 1) else 1
+    moved = a * times_a + b * times_b
     if deep > 1:  # C leaves while nothing arrives, and the device rewrites it for every depth
-        moved += c + 2 * c * deep // _DEVICE_SPEEDUP
-    return max(moved, c) + block.nbytes("c") + _BLOCK_COST * down * across * deep
+        moved += c + 2 * problem.nbytes("c") * deep / _DEVICE_SPEEDUP
+    working = _BLOCK_COST * down * across * deep  # mostly while the link is busy
+    return max(moved, c, working) + block.nbytes("c") + working / 16

@@ -1,7 +1,10 @@
 """One OpenCL device: its facts, and the context and queues that jobs on it share."""
 
+import copy
 import threading
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import pyopencl as cl
 
@@ -62,10 +65,8 @@ class Facts:
 
 
 def _has_svm(device: cl.Device) -> bool:
-    try:
-        return bool(device.svm_capabilities)
-    except (cl.Error, AttributeError):  # the query came with OpenCL 2
-        return False
+    """The query came with OpenCL 2."""
+    return not device.version.startswith("OpenCL 1.") and bool(device.svm_capabilities)
 
 
 class Device:
@@ -76,6 +77,7 @@ class Device:
         self.handle = handle
         self._context = queue.context if queue else None
         self._queues = {"kernel": queue} if queue else {}
+        self._properties: Any = cl.command_queue_properties.PROFILING_ENABLE
         self._lock = threading.RLock()
         self.facts = Facts.of(handle)
         self.programs: dict[str, cl.Program] = {}  # by the hash of all that went into them
@@ -94,12 +96,18 @@ class Device:
         return self.queue_for("kernel")
 
     def queue_for(self, phase: str) -> cl.CommandQueue:
-        """In order, with timestamps on its events, and made when it is first asked for."""
+        """In order, and made when it is first asked for."""
         with self._lock:
             if phase not in self._queues:
-                profiling = cl.command_queue_properties.PROFILING_ENABLE
-                self._queues[phase] = cl.CommandQueue(self.context, self.handle, profiling)
+                self._queues[phase] = cl.CommandQueue(self.context, self.handle, self._properties)
             return self._queues[phase]
+
+    @cached_property
+    def untimed(self) -> "Device":
+        """The same context and programs, with queues that spend no time on timestamps."""
+        twin = copy.copy(self)
+        twin._context, twin._queues, twin._properties = self.context, {}, 0
+        return twin
 
     def require_dtype(self, problem: Problem) -> None:
         if problem.dtype == "float64" and not self.facts.float64:

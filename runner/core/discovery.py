@@ -11,7 +11,6 @@ import pyopencl as cl
 from runner.core.device import Device
 from runner.core.errors import BadInput
 
-
 _LOCK = threading.Lock()
 
 

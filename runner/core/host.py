@@ -13,7 +13,7 @@ from runner.core.problem import Array
 from runner.core.units import spans
 
 COPY_THREADS = min(os.cpu_count() or 1, 8)  # more would only wait for the memory
-_SMALLEST_SHARE = 2**20  # bytes that are worth waking a thread for
+_SMALLEST_SHARE = 2**21  # bytes that are worth waking a thread for
 
 
 def host_memory() -> int:
@@ -24,8 +24,9 @@ def pinned_array(queue: cl.CommandQueue, shape: tuple[int, ...], dtype: np.dtype
     """An ALLOC_HOST_PTR buffer that stays mapped for as long as the array lives."""
     flags = cl.mem_flags.READ_WRITE | cl.mem_flags.ALLOC_HOST_PTR
     buffer = cl.Buffer(queue.context, flags, math.prod(shape) * dtype.itemsize)
-    access = cl.map_flags.READ | cl.map_flags.WRITE
-    return cl.enqueue_map_buffer(queue, buffer, access, 0, shape, dtype)[0]
+    access: Any = cl.map_flags.READ | cl.map_flags.WRITE
+    array: Array = cl.enqueue_map_buffer(queue, buffer, access, 0, shape, dtype)[0]
+    return array
 
 
 def is_pinned(array: Array) -> bool:

@@ -1,8 +1,8 @@
 """The contract for kernels. A kernel knows nothing of strategies, clocks or verification."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import pyopencl as cl
@@ -11,6 +11,7 @@ from runner.core.device import Device
 from runner.core.problem import Problem
 
 Events = Sequence[cl.Event]
+Bound = Callable[[cl.CommandQueue, Events], Events]
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +33,7 @@ class View:
         """The rows x columns part that starts at (row, column)."""
         major, minor = (column, row) if self.transposed else (row, column)
         offset = self.offset + major * self.stride + minor
-        return replace(self, rows=rows, columns=columns, offset=offset)
+        return View(self.buffer, rows, columns, offset, self.stride, self.transposed, self.borrowed)
 
     def flipped(self) -> "View":
         """The transpose, in the same memory."""
@@ -102,18 +103,12 @@ class Plan(ABC):
     ) -> Events:
         """c = alpha a b + beta c, from prepared panels. With beta = 0, c is not read."""
 
-    def product(
-        self,
-        queue: cl.CommandQueue,
-        a: Panel,
-        b: Panel,
-        c: Panel,
-        alpha: float,
-        beta: float,
-        wait_for: Events = (),
-    ) -> Events:
-        """All three steps at once. A plan may override this to use fewer launches."""
-        return [
+    def product(self, a: Panel, b: Panel, c: Panel, alpha: float, beta: float) -> Bound:
+        """All three steps, as a function of the queue and `wait_for` that can be called again.
+
+        A plan may override this, to use fewer launches or to work them out only once.
+        """
+        return lambda queue, wait_for: [
             *self.prepare_a(queue, a, wait_for),
             *self.prepare_b(queue, b, wait_for),
             *self.multiply(queue, a, b, c, alpha, beta, wait_for),

@@ -13,7 +13,7 @@ from runner.core.problem import Array
 GUARD_BYTES = 4096
 # Both patterns are NaN in every dtype, so reading either spoils the result. They differ, so that
 # copying poison over a guard shows too.
-POISON = np.uint8(0xFF)
+POISON = np.array([0xFF], np.uint8)
 GUARD = np.tile(np.uint16(0x7FFA), GUARD_BYTES // 2).view(np.uint8)
 
 
@@ -88,7 +88,7 @@ class Matrix:
         event: cl.Event = cl.enqueue_copy(queue, *ends, **keys)
         return event
 
-    def map(self, flags: int) -> tuple[Array, cl.Event]:
+    def map(self, flags: Any) -> tuple[Array, cl.Event]:
         """The data as a host array, which is valid from the event's end until `unmap`."""
         array, event = cl.enqueue_map_buffer(
             self.queue, self.buffer, flags, GUARD_BYTES, self.shape, self.dtype, is_blocking=False

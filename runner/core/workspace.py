@@ -9,7 +9,7 @@ import pyopencl as cl
 from runner.core.device import Device
 from runner.core.errors import Unsupported
 from runner.core.host import pinned_array
-from runner.core.kernel import Events, Panel, Plan, View
+from runner.core.kernel import Bound, Events, Panel, Plan, View
 from runner.core.matrix import GUARD_BYTES, POISON, Matrix, release_map
 from runner.core.problem import Array, Problem
 from runner.core.timeline import Command
@@ -34,7 +34,9 @@ class Workspace:
     `planner` makes the kernel's plan for a problem.
     """
 
-    def __init__(self, device: Device, problem: Problem, planner: Callable[[Problem], Plan]):
+    def __init__(
+        self, device: Device, problem: Problem, planner: Callable[[Problem], Plan]
+    ) -> None:
         self.device = device
         self.problem = problem
         self.planner = planner
@@ -46,6 +48,7 @@ class Workspace:
         self._scratch: list[cl.Buffer] = []
         self._pinned: list[Array] = []
         self._own_scratch: dict[str, cl.Buffer | None] = {}
+        self._product: Bound | None = None
         self._recorded: list[tuple[str, cl.Event, int]] = []
 
     def allocate(self, kind: type[Matrix] = Matrix) -> dict[str, Matrix]:
@@ -85,10 +88,11 @@ class Workspace:
 
     def compute(self, wait_for: Events = (), views: Mapping[str, View] | None = None) -> Events:
         """Enqueue and record the whole product, on `views` or on the matrices from `allocate`."""
-        views = views or {name: matrix.view for name, matrix in self.matrices.items()}
-        a, b, c = (Panel(views.get(x, views["a"]), self._own_scratch[x]) for x in "abc")
-        problem = self.problem
-        events = self.plan.product(self.queue, a, b, c, problem.alpha, problem.beta, wait_for)
+        if views is None and self._product is None:
+            self._product = self._bind({name: x.view for name, x in self.matrices.items()})
+        product = self._bind(views) if views else self._product
+        assert product
+        events = product(self.queue, wait_for)
         self.record_kernels(events)
         return events
 
@@ -135,6 +139,10 @@ class Workspace:
         for buffer in [matrix.buffer for matrix in self._guarded] + self._scratch:
             buffer.release()
         self.matrices, self._guarded, self._scratch, self._pinned = {}, [], [], []
+
+    def _bind(self, views: Mapping[str, View]) -> Bound:
+        a, b, c = (Panel(views.get(x, views["a"]), self._own_scratch[x]) for x in "abc")
+        return self.plan.product(a, b, c, self.problem.alpha, self.problem.beta)
 
     def _require_room(self, sizes: dict[str, int]) -> None:
         facts = self.device.facts

@@ -5,11 +5,11 @@ from typing import Any
 
 from runner.core.kernel import Builder, Kernel, Plan
 from runner.core.problem import Problem
+from runner.core.rules import matching
 from runner.launch.blocked import Blocked
 from runner.launch.fitting import first_that_fits
 from runner.launch.naive import Naive
 from runner.launch.reduce import Reduce
-from runner.core.rules import matching
 from runner.launch.simd import Simd
 from runner.launch.tensor import Tensor
 

@@ -8,6 +8,7 @@ from runner.core.device import Facts
 from runner.core.errors import BadInput
 from runner.core.kernel import Builder, Kernel, Panel, Plan, Scratch
 from runner.core.problem import Problem
+from runner.core.rules import tuned_settings
 from runner.core.units import ceil_div
 from runner.launch.fitting import (
     check_counts,
@@ -18,7 +19,6 @@ from runner.launch.fitting import (
 )
 from runner.launch.parts import Parts, best_split
 from runner.launch.program import Launch, LaunchPlan, Program, gemm_arguments
-from runner.core.rules import tuned_settings
 
 _GEOMETRY = ("tile_m", "tile_n", "tile_k", "item_m", "item_n", "slices")
 _LARGEST_ITEM = 16

@@ -52,7 +52,8 @@ class Compiler(Builder):
     def _compile(
         self, key: str, source: str, options: Sequence[str], edits: Sequence[tuple[str, str]]
     ) -> cl.Program:
-        program = cl.Program(self.device.context, source).build(list(options), cache_dir=False)
+        program = cl.Program(self.device.context, source)
+        program.build(list(options), cache_dir=False)  # type: ignore[arg-type]  # no second cache
         binary: bytes = program.binaries[0]
         for old, new in edits:
             binary = binary.replace(old.encode(), new.encode())
@@ -73,4 +74,6 @@ class Compiler(Builder):
             return None
 
     def _from_binary(self, binary: bytes) -> cl.Program:
-        return cl.Program(self.device.context, [self.device.handle], [binary]).build()
+        program = cl.Program(self.device.context, [self.device.handle], [binary])
+        program.build()
+        return program

@@ -30,7 +30,7 @@ def best_split(
 
 
 class Parts:
-    """About `count` parts, each a multiple of `step` deep. `always` sends even one through scratch."""
+    """About `count` parts, each a multiple of `step` deep. With `always`, even one is added up."""
 
     def __init__(
         self, builder: Builder, problem: Problem, count: int, step: int, always: bool = False

@@ -9,7 +9,7 @@ import numpy as np
 import pyopencl as cl
 
 from runner.core.files import data_folder
-from runner.core.kernel import Builder, Events, Panel, Plan, View
+from runner.core.kernel import Bound, Builder, Events, Panel, Plan, View
 from runner.core.problem import Problem
 
 Argument = int | float | cl.Buffer | None
@@ -34,10 +34,14 @@ def enqueue(queue: cl.CommandQueue, launches: Sequence[Launch], wait_for: Events
 
 
 class LaunchPlan(Plan):
-    """A plan whose `multiply` step is a list of launches."""
+    """A plan whose steps are lists of launches."""
 
     @abstractmethod
     def launches(self, a: Panel, b: Panel, c: Panel, alpha: float, beta: float) -> list[Launch]: ...
+
+    def packing(self, a: Panel | None, b: Panel | None) -> list[Launch]:
+        """What prepares either panel, or both."""
+        return []
 
     def multiply(
         self,
@@ -50,6 +54,16 @@ class LaunchPlan(Plan):
         wait_for: Events = (),
     ) -> Events:
         return enqueue(queue, self.launches(a, b, c, alpha, beta), wait_for)
+
+    def prepare_a(self, queue: cl.CommandQueue, a: Panel, wait_for: Events = ()) -> Events:
+        return enqueue(queue, self.packing(a, None), wait_for)
+
+    def prepare_b(self, queue: cl.CommandQueue, b: Panel, wait_for: Events = ()) -> Events:
+        return enqueue(queue, self.packing(None, b), wait_for)
+
+    def product(self, a: Panel, b: Panel, c: Panel, alpha: float, beta: float) -> Bound:
+        launches = self.packing(a, b) + self.launches(a, b, c, alpha, beta)
+        return lambda queue, wait_for: enqueue(queue, launches, wait_for)
 
 
 @functools.cache
@@ -88,7 +102,8 @@ class Program:
     def largest_group(self, name: str) -> int:
         """A kernel's own limit, which its registers can hold below the device's."""
         query = cl.kernel_work_group_info.WORK_GROUP_SIZE
-        return int(cl.Kernel(self._program, name).get_work_group_info(query, self._handle))
+        size: Any = cl.Kernel(self._program, name).get_work_group_info(query, self._handle)
+        return int(size)
 
     def launch(
         self, name: str, size: tuple[int, ...], group: tuple[int, ...] | None, *arguments: Argument

@@ -52,8 +52,8 @@ def _trial(builder: Builder, problem: Problem, plan: TensorPlan) -> str:
                 matrices[name].write(stored[name]).wait()
             space.compute()
             matrices["c"].read(stored["c"]).wait()
-    except cl.Error as error:
-        return str(error)
+    except cl.Error as failure:
+        return str(failure)
     # Not `@`: BLAS would leave threads spinning.
     expected = np.einsum("ik,kj->ij", a, b, dtype=np.float64)
     error = np.abs(stored["c"] - expected).max(axis=1) / np.abs(expected).max(axis=1)

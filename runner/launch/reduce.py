@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from runner.core.errors import Unsupported
 from runner.core.kernel import Builder, Kernel, Panel, Plan, Scratch, View
 from runner.core.problem import Problem
+from runner.core.rules import tuned_settings
 from runner.core.units import ceil_div, power_of_two, round_up
 from runner.launch.fitting import check_counts, first_that_fits, require_group, require_launchable
 from runner.launch.parts import Parts
 from runner.launch.program import Launch, LaunchPlan, Program, gemm_arguments
-from runner.core.rules import tuned_settings
 
 _DEEPEST_PART = 2**30  # the kernel counts within a part in 32 bits
 

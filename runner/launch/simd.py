@@ -5,13 +5,13 @@ import itertools
 import platform
 from dataclasses import dataclass
 
-from runner.core.errors import BadInput, Unsupported, one_of
+from runner.core.errors import BadInput, one_of
 from runner.core.kernel import Builder, Kernel, Panel, Plan, Scratch
 from runner.core.problem import Problem
+from runner.core.rules import tuned_settings
 from runner.core.units import ceil_div, round_up
 from runner.launch.fitting import check_counts, require_product
 from runner.launch.program import Launch, LaunchPlan, Program, gemm_arguments
-from runner.core.rules import tuned_settings
 
 _LIMITS = {"rows": 32, "vectors": 8, "block_n": 8192, "block_k": 8192}
 _STRIP = 48  # about this many rows of A are packed at a time
@@ -39,8 +39,6 @@ class Simd(Kernel):
     def plan(self, builder: Builder, problem: Problem) -> Plan:
         require_product("simd", problem)
         facts = builder.device.facts
-        if facts.kind == "gpu" and not facts.name.startswith("Oclgrind"):
-            raise Unsupported(f"kernel=simd is for CPUs: on {facts.name} use kernel=blocked")
         return _SimdPlan(builder, problem, tuned_settings("simd", self, facts, problem)[0])
 
 
@@ -57,7 +55,7 @@ class _SimdPlan(LaunchPlan):
 
         strip = round_up(_STRIP, self._rows)
         defines: dict[str, object] = {key.upper(): value for key, value in params.items()}
-        defines |= {"STRIP": strip, "PREFETCH": facts.vector_width > 1}
+        defines |= {"STRIP": strip, "PREFETCH": facts.kind == "cpu"}
         defines["WIDE"] = facts.vector_width >= 16 and platform.machine() == "x86_64"
         self._program = Program(builder, problem, ["simd.cl"], defines)
         self._threads, self._itemsize = facts.compute_units, itemsize

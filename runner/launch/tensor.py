@@ -6,9 +6,9 @@ from runner.core.device import Facts
 from runner.core.errors import Unsupported, one_of, whole
 from runner.core.kernel import Builder, Kernel, Plan
 from runner.core.problem import Problem
+from runner.core.rules import tuned_settings
 from runner.launch.fitting import require_product
 from runner.launch.proof import require_proof
-from runner.core.rules import tuned_settings
 from runner.launch.tensor_plan import Setting, TensorPlan
 
 _AMPERE, _HOPPER = 80, 90

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import pyopencl as cl
 
 from runner.core.errors import Unsupported
-from runner.core.kernel import Builder, Events, Panel, Scratch, View
+from runner.core.kernel import Builder, Panel, Scratch, View
 from runner.core.problem import Problem
 from runner.core.units import ceil_div, power_of_two, round_up
 from runner.launch.parts import Parts, best_split
@@ -15,7 +15,6 @@ from runner.launch.program import (
     Launch,
     LaunchPlan,
     Program,
-    enqueue,
     gemm_arguments,
     matrix_arguments,
 )
@@ -97,24 +96,6 @@ class TensorPlan(LaunchPlan):
         a, b = (round_up(lines, self.setting.tile_n) * per_line for lines in (rows, columns))
         return Scratch(a, b, self._parts.scratch(rows, columns, depth))
 
-    def prepare_a(self, queue: cl.CommandQueue, a: Panel, wait_for: Events = ()) -> Events:
-        return enqueue(queue, self._packing(a, None), wait_for)
-
-    def prepare_b(self, queue: cl.CommandQueue, b: Panel, wait_for: Events = ()) -> Events:
-        return enqueue(queue, self._packing(None, b), wait_for)
-
-    def product(
-        self,
-        queue: cl.CommandQueue,
-        a: Panel,
-        b: Panel,
-        c: Panel,
-        alpha: float,
-        beta: float,
-        wait_for: Events = (),
-    ) -> Events:
-        return enqueue(queue, self._packing(a, b) + self.launches(a, b, c, alpha, beta), wait_for)
-
     def launches(self, a: Panel, b: Panel, c: Panel, alpha: float, beta: float) -> list[Launch]:
         depth, parts = a.view.columns, self._parts
         size = self._tiles(c.view.rows, c.view.columns) * ITEMS, parts.count(depth)
@@ -141,7 +122,7 @@ class TensorPlan(LaunchPlan):
         view = panel.view
         return self._maps and panel.first is None and not (view.offset % 8 or view.stride % 8)
 
-    def _packing(self, a: Panel | None, b: Panel | None) -> list[Launch]:
+    def packing(self, a: Panel | None, b: Panel | None) -> list[Launch]:
         """One launch for either operand or both."""
         if not self._packs:
             return []

@@ -51,7 +51,9 @@ class Ppt(Kernel):
 
 
 class _SquarePlan(LaunchPlan):
-    def __init__(self, builder: Builder, problem: Problem, name: str, params: dict[str, int]):
+    def __init__(
+        self, builder: Builder, problem: Problem, name: str, params: dict[str, int]
+    ) -> None:
         super().__init__(name, params)
         require_product(name, problem)
         facts, tile = builder.device.facts, params["tile"]

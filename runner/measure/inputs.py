@@ -1,7 +1,6 @@
 """The values of a job's inputs: random, a constant, a ramp, or a user's file."""
 
 import math
-import zipfile
 from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -54,7 +53,7 @@ class File:
             raise
         except OSError as error:
             raise BadInput(f"{key} cannot be read ({error.strerror}): check the path") from None
-        except (ValueError, EOFError, zipfile.BadZipFile):
+        except Exception:  # a damaged file fails in whichever parser it has reached
             raise BadInput(
                 f"{key} is not a whole .npy file of numbers: write it with numpy.save"
             ) from None

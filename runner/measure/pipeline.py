@@ -17,9 +17,9 @@ from runner.core.units import in_bytes
 from runner.launch.compiler import Compiler
 from runner.measure.inputs import File, make_inputs
 from runner.measure.job import Job, Outcome
-from runner.measure.shared import opencl_subject
 from runner.measure.reference import Reference
 from runner.measure.sampling import sample, wait_until_quiet, warm_up
+from runner.measure.shared import opencl_subject
 from runner.measure.verify import verify
 
 # Called with the outcome so far, the stage, and the part of that stage that is done.

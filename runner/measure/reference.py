@@ -7,6 +7,8 @@ With u the unit roundoff of the sums, an element of A B may be off by:
 - statistical, for our own normal data: 16 u |a| |b|, with the 2-norms of the row and the column.
   Summing in order has a standard deviation of 0.3 u |a| |b| and passes t of these units with a
   probability near exp(-3.7 t). Operands rounded to 10 bits are off by 4900 / sqrt(k) units.
+  Tensor cores truncate as they sum float16, which drifts by up to 0.07 sqrt(k) units; float16
+  gets sqrt(k) / 4 more.
 """
 
 import math
@@ -67,7 +69,8 @@ class Reference:
         problem = self.problem
         relative, relative_old = self._rigorous, self._rigorous
         if self.statistical:
-            relative = _MARGIN * self._unit
+            drift = math.sqrt(problem.k) / 4 if problem.dtype == "float16" else 0
+            relative = (_MARGIN + drift) * self._unit
             relative_old = (_MARGIN + math.sqrt(problem.k)) * self._unit
         smallest = float(self._sums.tiny if self._flushes else self._sums.smallest_subnormal)
         underflow = 2 * (problem.k + 1) * max(abs(problem.alpha), 1) * smallest

@@ -27,9 +27,13 @@ def run_all(
     worker: Worker,
     folder: Folder,
     progress: Callable[[int, str, float], None] = lambda *_: None,
+    first: int = 0,
 ) -> Iterator[tuple[Row, Outcome]]:
-    """Bad input is one more row among several jobs. Alone, it is raised and leaves no folder."""
-    for number, request in enumerate(requests):
+    """Jobs are numbered from `first`.
+
+    Bad input is one more row among several jobs. Alone, it is raised and leaves no folder.
+    """
+    for number, request in enumerate(requests, first):
         started = datetime.now().astimezone().isoformat(timespec="milliseconds")
         if isinstance(request.job, BadInput):
             job, outcome = None, Outcome(reason=str(request.job), bad_input=True)

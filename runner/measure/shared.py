@@ -5,7 +5,7 @@ import threading
 from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -133,7 +133,8 @@ class SharedSubject(Subject):
             zip(self._builders, spans, strict=True), self._shares
         ):
             beta = 0.0 if self._side == "k" and span.start else self._problem.beta
-            share = replace(self._problem, beta=beta, **{self._side: span.stop - span.start})
+            changes: dict[str, Any] = {self._side: span.stop - span.start, "beta": beta}
+            share = replace(self._problem, **changes)
             self.parts.append(OpenCLSubject(builder, share, *self._choices))
         self._describe()
 

@@ -52,8 +52,8 @@ class Folder:
             self._write_meta(self.path)
         tables = {"events": record.events, "iterations": record.iterations}
         for table, rows in (tables | {"results": [record.result]}).items():
-            columns = TABLES[table].items()
-            cells = ([_cell(row.get(name), kind) for name, kind in columns] for row in rows)
+            kinds = TABLES[table].items()
+            cells = ([_cell(row.get(name), kind) for name, kind in kinds] for row in rows)
             _append(self.path / f"{table}.csv", cells)
 
     def _claim(self) -> Path:

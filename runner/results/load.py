@@ -31,11 +31,15 @@ def _read(path: Path) -> pd.DataFrame:
         with path.open(encoding="utf-8-sig", newline="") as file:
             header = file.readline()
             delimiter = max(",;\t", key=header.count)  # as a spreadsheet may have saved it
-            file.seek(0)
-            names, *lines = list(csv.reader(file, delimiter=delimiter, strict=True)) or [[]]
+            if not header.startswith("sep="):
+                file.seek(0)
+            names, *lines = list(
+                csv.reader(file, delimiter=delimiter, skipinitialspace=True, strict=True)
+            ) or [[]]
     except (OSError, UnicodeError, csv.Error) as error:
         raise BadInput(f"{path} cannot be read ({error}): save it as CSV in UTF-8") from None
-    names = [name.strip() for name in names]
+    tidied = (name.strip().lower().replace(" ", "_") for name in names)
+    names = [ours if ours in _COLUMNS else name for ours, name in zip(tidied, names, strict=True)]
     if not {"format", "status"} <= set(names):
         raise BadInput(f"the first line of {path} lacks format or status: give a results.csv")
     rows = [line for line in lines if any(cell.strip() for cell in line)]
@@ -47,11 +51,11 @@ def _read(path: Path) -> pd.DataFrame:
     newest = _typed(frame["format"], path, delimiter).max()
     if rows and newest > FORMAT:
         raise BadInput(f"{path} has format {newest}, and this release reads {FORMAT}: upgrade it")
-    frame = frame.reindex(columns=list(_COLUMNS | dict.fromkeys(frame))).astype(TEXT)
+    frame = frame.reindex(columns=list(_COLUMNS | dict.fromkeys(frame))).astype("string")
     return pd.DataFrame({name: _typed(frame[name], path, delimiter) for name in frame})
 
 
-def _typed(cells: "pd.Series[str]", path: Path, delimiter: str) -> "pd.Series[Any]":
+def _typed(cells: "pd.Series[Any]", path: Path, delimiter: str) -> "pd.Series[Any]":
     kind: Any = _COLUMNS.get(str(cells.name), TEXT)
     if kind == TEXT:
         return cells.replace("", None).map(from_cell, na_action="ignore").astype(kind)
@@ -65,8 +69,9 @@ def _typed(cells: "pd.Series[str]", path: Path, delimiter: str) -> "pd.Series[An
                 .map(lambda x: {"true": True, "false": False}[x], "ignore")
                 .astype(kind)
             )
-        read = float if kind == NUMBER else int
-        return pd.Series([None if x is pd.NA else read(x) for x in cells], dtype=kind)
+        read: Any = float if kind == NUMBER else lambda x: int(x.removesuffix(".0"))
+        values: list[Any] = [None if pd.isna(x) else read(x) for x in cells]
+        return pd.Series(values, dtype=kind)
     except (ValueError, KeyError) as error:
         raise BadInput(
             f"{path} has a bad value in {cells.name} ({error}): mend that cell"

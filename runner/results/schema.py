@@ -59,7 +59,7 @@ class Record(NamedTuple):
 
 def as_cell(text: str) -> str:
     """An apostrophe keeps a spreadsheet from running text as a formula. Loading removes it."""
-    return f"'{text}" if re.match(r"\s*[=+\-@]|['\t\r]", text) else text
+    return f"'{text}" if re.match(r"[=+\-@'\s]", text) else text
 
 
 def from_cell(cell: str) -> str:

@@ -27,8 +27,8 @@ class Slot:
 class Flow:
     """Uploads, kernels and downloads each have a queue, and wait for one another by events."""
 
-    def __init__(self, space: Workspace, blocking: Blocking, panels: int) -> None:
-        self._space, self._block, self._panels = space, blocking.block, panels
+    def __init__(self, space: Workspace, blocking: Blocking, counts: Mapping[str, int]) -> None:
+        self._space, self._blocking, self._counts = space, blocking, counts
         block = blocking.block
         sizes = space.plan.scratch(block.m, block.n, block.k)._asdict()
         shared = space.scratch(sizes["c"])
@@ -47,7 +47,7 @@ class Flow:
         everywhere = [slot for slots in self._slots.values() for slot in slots]
         for slot in everywhere:
             slot.holds, slot.users = None, []
-        for rows, columns, depths in blocks(self._space.problem, self._block):
+        for rows, columns, depths in blocks(self._space.problem, self._blocking):
             regions = {"a": (rows, depths), "b": (depths, columns), "c": (rows, columns)}
             self._run_block(sources, target, regions)
         for slot in everywhere:
@@ -67,9 +67,11 @@ class Flow:
         slots = {name: each[0] for name, each in self._slots.items()}
         depths = regions["a"][1]
         m, n, depth = (x.stop - x.start for x in (*regions["c"], depths))
-        order = steps(m, n, self._panels, missing.strip("c") or "a")
+        # A block with a second slot arrives while the last is multiplied, so it needs no panels.
+        counts = {x: 1 if len(self._slots[x]) > 1 else self._counts[x] for x in missing.strip("c")}
+        order = steps(m, n, counts)
 
-        # Every upload is asked for first, so that the link never waits for the host.
+        # Every upload is asked for first, so that staging runs ahead.
         with_c = bool(problem.beta) and "c" in missing
         arrivals = [
             [

@@ -1,5 +1,6 @@
 """Moving blocks between host arrays and the device, directly or through pinned slots."""
 
+import functools
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from queue import SimpleQueue
@@ -14,7 +15,7 @@ from runner.core.problem import Array
 from runner.core.units import spans
 from runner.core.workspace import Workspace
 
-_SLOT_BYTES = 2**22
+_SMALLEST_SLOT, _LARGEST_SLOT = 2**22, 2**24  # bytes: each piece costs the interpreter 0.2 ms
 
 # Gives a transfer's events, and blocks until the host has done its share of the work.
 Pending = Callable[[], Events]
@@ -42,8 +43,10 @@ class Link:
         """Start to copy between `host[rows, columns]` and the block of `matrix` at `place`."""
         reachable = self._space.device.facts.shares_memory or is_pinned(host)
         if reachable and host.flags.c_contiguous and host.dtype == matrix.dtype:
-            event = self._enqueue(host, rows, columns, matrix, place, wait_for)
-            return lambda: [event]
+            direct = functools.partial(self._enqueue, host, rows, columns, matrix, place, wait_for)
+            # NVIDIA holds a download back until all the uploads enqueued before it have ended,
+            # so an upload is enqueued only when its own step comes.
+            return (lambda: [direct()]) if self._upload else [direct()].copy
 
         block, threads = host[rows, columns], self._staff()
         room = self._slot_bytes // matrix.dtype.itemsize
@@ -65,8 +68,10 @@ class Link:
         """Each thread copies into its slot while the others' slots travel."""
         if self._threads is None:
             space, count = self._space, max(COPY_THREADS, 2)
-            largest = 2 * max(map(space.problem.nbytes, space.problem.operands))  # if widened
-            self._slot_bytes = min(_SLOT_BYTES, largest, space.device.facts.largest_allocation)
+            largest = max(map(space.problem.nbytes, space.problem.operands))
+            wanted = min(max(largest // count, _SMALLEST_SLOT), _LARGEST_SLOT)
+            # Twice the largest operand holds it even if it is widened.
+            self._slot_bytes = min(wanted, 2 * largest, space.device.facts.largest_allocation)
             for _ in range(count):
                 self._slots.put(space.pinned((self._slot_bytes,), np.dtype(np.uint8)))
             self._threads = ThreadPoolExecutor(count, "stage")

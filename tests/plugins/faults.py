@@ -56,7 +56,7 @@ class FaultyPlan(Plan):
             a, b = self.rounded(queue, a), self.rounded(queue, b)
         if self.fault == "reads_c":
             beta = beta or 1e-30
-        events = list(self.inner.product(queue, a, b, c, alpha, beta, wait_for))
+        events = list(self.inner.product(a, b, c, alpha, beta)(queue, wait_for))
         if self.fault in ("element", "nan"):
             at = view.offset + view.rows // 2 * view.stride + view.columns // 3
             term = np.float32(0.05 if self.fault == "element" else np.nan)

@@ -1,0 +1,1 @@
+"""Speed, side by side with the peers. Run as `python -m benchmarks.kernels`, and so on."""

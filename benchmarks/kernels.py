@@ -1,0 +1,127 @@
+"""`kernel_gflops` beside the fastest peer, with the operands resident on the device."""
+
+import statistics
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+
+from benchmarks.harness import Bench, Keys, main, table
+from runner.results.schema import Row
+
+
+def _against(
+    bench: Bench, kernels: Sequence[str], rounds: int | None = None, **keys: Any
+) -> list[Row]:
+    return bench.compare([{"kernel": name} for name in kernels], rounds, memory="resident", **keys)
+
+
+def _squares(bench: Bench, peer: str, cases: Sequence[tuple[str, Keys, Sequence[int]]]) -> None:
+    def rows() -> Iterator[Sequence[object]]:
+        for dtype, kernel, sizes in cases:
+            for size in sizes:
+                contenders = [kernel, {"kernel": peer}]
+                ours, theirs = bench.compare(contenders, memory="resident", dtype=dtype, size=size)
+                name = " ".join(
+                    [ours["kernel"], *(x for key, x in kernel.items() if key != "kernel")]
+                )
+                speeds = ours["kernel_gflops"], theirs["kernel_gflops"]
+                ratio = speeds[0] / speeds[1]
+                yield dtype, name, size, *speeds, ratio, ours["error"], theirs["error"]
+
+    table(["dtype", "kernel", "size", "GFLOP/s", peer, "ratio", "error", f"{peer} error"], rows())
+
+
+def _shapes(bench: Bench, peer: str, shortest: int, longest: int) -> None:
+    """30 shapes with sides that are log-uniform, and so mostly odd, and random transposes."""
+    random, ratios = np.random.default_rng(bench.seed), []
+
+    def rows() -> Iterator[Sequence[object]]:
+        for _ in range(30):
+            m, n, k = np.exp(random.uniform(np.log(shortest), np.log(longest), 3)).astype(int)
+            trans_a, trans_b = random.random(2) < 0.5
+            keys = {"m": m, "n": n, "k": k, "trans_a": trans_a, "trans_b": trans_b}
+            ours, theirs = _against(bench, ["auto", peer], **keys)
+            ratios.append(ours["kernel_gflops"] / theirs["kernel_gflops"])
+            layout = "NT"[int(trans_a)] + "NT"[int(trans_b)]
+            yield m, n, k, layout, ours["kernel"], ours["kernel_gflops"], ratios[-1]
+
+    table(["m", "n", "k", "", "kernel", "GFLOP/s", f"over {peer}"], rows())
+    mean = statistics.geometric_mean(ratios)
+    print(f"\nseed {bench.seed}: geometric mean {mean:.2f}, least {min(ratios):.2f}")
+
+
+def gpu(bench: Bench) -> None:
+    _squares(bench, "cublas", [("float32", {}, (1024, 2048, 4096, 8192))])
+
+
+def gpu_others(bench: Bench) -> None:
+    cases: list[tuple[str, Keys, Sequence[int]]] = [
+        ("float16", {}, (4096, 8192)),
+        ("float64", {}, (4096, 8192)),
+        ("float32", {"kernel": "blocked"}, (4096, 8192)),
+        ("float32", {"kernel": "tensor", "kernel.form": "bfloat16"}, (4096,)),
+        ("float32", {"kernel": "tensor", "kernel.engine": "mma"}, (4096,)),
+    ]
+    _squares(bench, "cublas", cases)
+
+
+def gpu_vectors(bench: Bench) -> None:
+    """On 1 GiB, beside the bandwidth of a copy on the device, counting bytes read and written."""
+    import cupy
+
+    source, target = cupy.ones(2**28, np.float32), cupy.empty(2**28, np.float32)
+    start, end, times = cupy.cuda.Event(), cupy.cuda.Event(), []
+    for _ in range(9):
+        start.record()
+        for _ in range(10):
+            target.data.copy_from_device_async(source.data, source.nbytes)
+        end.record()
+        end.synchronize()
+        times.append(cupy.cuda.get_elapsed_time(start, end) / 10)
+    bandwidth = 2 * source.nbytes / statistics.median(times) / 1e6
+
+    def rows() -> Iterator[Sequence[object]]:
+        cases: dict[str, Keys] = {
+            "gemv": {"op": "gemv", "size": 2**14},
+            "gemv, trans_a": {"op": "gemv", "size": 2**14, "trans_a": True},
+            "asum": {"op": "asum", "size": 2**28},
+        }
+        for name, keys in cases.items():
+            ours, theirs = (
+                2**30 / x["kernel_ms"] / 1e6 for x in _against(bench, ["auto", "cublas"], **keys)
+            )
+            yield name, ours, theirs, ours / theirs, ours / bandwidth
+
+    table(["op", "GB/s", "cublas", "ratio", f"over a copy's {bandwidth:.0f} GB/s"], rows())
+
+
+def cpu(bench: Bench) -> None:
+    sizes = 512, 1024, 2048, 4096
+    _squares(bench, "numpy", [("float32", {}, sizes), ("float64", {}, sizes)])
+
+
+def cpu_clblast(bench: Bench) -> None:
+    sizes = 512, 1024, 2048, 4096
+    _squares(bench, "clblast", [("float32", {}, sizes), ("float64", {}, sizes)])
+
+
+def ladder(bench: Bench) -> None:
+    """Every kernel that suits the device, for the chart in the manual."""
+    on_gpu = _against(bench, ["auto"], 1, size=1024)[0]["kernel"] != "simd"
+    last = ["tensor", "clblast", "cublas"] if on_gpu else ["simd", "clblast", "numpy"]
+    kernels = ["naive", "tiled", "ppt", "blocked", *last]
+    rows = _against(bench, kernels, size=4096 if on_gpu else 1024)
+    table(["kernel", "GFLOP/s"], [(row["kernel"], row["kernel_gflops"]) for row in rows])
+
+
+if __name__ == "__main__":
+    suites = {x.__name__: x for x in (gpu, gpu_others, gpu_vectors, cpu, cpu_clblast, ladder)}
+    main(
+        __doc__,
+        suites
+        | {
+            "gpu_shapes": lambda bench: _shapes(bench, "cublas", 256, 8192),
+            "cpu_shapes": lambda bench: _shapes(bench, "numpy", 128, 3000),
+        },
+    )

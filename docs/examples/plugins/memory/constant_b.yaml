@@ -1,0 +1,2 @@
+# B stays on the device.
+_target_: constant_b.ConstantB
