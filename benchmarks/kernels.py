@@ -55,6 +55,14 @@ def gpu(bench: Bench) -> None:
     _squares(bench, "cublas", [("float32", {}, (1024, 2048, 4096, 8192))])
 
 
+def gpu_sustained(bench: Bench) -> None:
+    """Five seconds without a pause, which holds a card at its power limit."""
+    contenders: list[Keys] = [{"iterations": 1000}, {"kernel": "cublas", "iterations": 250}]
+    rows = bench.compare(contenders, 1, memory="resident", size=8192)
+    ours, theirs = (row["kernel_gflops"] for row in rows)
+    table(["size", "GFLOP/s", "cublas", "ratio"], [(8192, ours, theirs, ours / theirs)])
+
+
 def gpu_others(bench: Bench) -> None:
     cases: list[tuple[str, Keys, Sequence[int]]] = [
         ("float16", {}, (4096, 8192)),
@@ -116,7 +124,10 @@ def ladder(bench: Bench) -> None:
 
 
 if __name__ == "__main__":
-    suites = {x.__name__: x for x in (gpu, gpu_others, gpu_vectors, cpu, cpu_clblast, ladder)}
+    suites = {
+        x.__name__: x
+        for x in (gpu, gpu_sustained, gpu_others, gpu_vectors, cpu, cpu_clblast, ladder)
+    }
     main(
         __doc__,
         suites

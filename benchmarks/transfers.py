@@ -71,15 +71,15 @@ def budget(bench: Bench) -> None:
     table(["size", "ms", f"in {quarter:.0f} MiB", "speed"], [(16384, free, held, free / held)])
 
 
-def auto(bench: Bench, sizes: Sequence[int] = (256, 512, 1024, 2048, 4096, 8192)) -> None:
+def auto(bench: Bench) -> None:
+    """The large sizes are steady enough, and slow enough, to get one round."""
     names = ["plain", "pinned", "mapped", "zero_copy", "svm", "streamed"]
 
     def rows() -> Iterator[Sequence[object]]:
         for host in "native", "numpy":
-            for size in sizes:
-                done = bench.compare(
-                    [{"memory": x} for x in [*names, "auto"]], size=size, host=host
-                )
+            for size in 256, 512, 1024, 2048, 4096, 8192:
+                contenders = [{"memory": x} for x in [*names, "auto"]]
+                done = bench.compare(contenders, 1 if size > 2048 else None, size=size, host=host)
                 *times, chosen = (row["total_ms"] for row in done)
                 yield host, size, *times, done[-1]["memory"], chosen / min(times)
 

@@ -5,14 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from runner.core.cutting import Blocking, choose_blocking, panel_counts
 from runner.core.errors import Unsupported, number, whole
 from runner.core.host import host_memory
+from runner.core.panels import panel_counts
 from runner.core.problem import Array
 from runner.core.timeline import Staging
 from runner.core.units import in_bytes
 from runner.core.workspace import Workspace
 from strategies.pinned import Pinned
+from strategies.streaming.blocking import Blocking, choose_blocking
 from strategies.streaming.flow import Flow
 
 

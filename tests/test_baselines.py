@@ -28,7 +28,7 @@ def test_a_baseline_with_its_own_memory(kernel, keys):
 @pytest.mark.parametrize("trans", [False, True])
 def test_cublas_in_panels(trans):
     keys = {"m": 700, "n": 900, "k": 300, "trans_a": trans, "trans_b": trans, "beta": 2}
-    done = assert_ok(kernel="cublas", memory="streamed", memory__panels=3, **keys)
+    done = assert_ok(kernel="cublas", memory="streamed", memory__panels=4, **keys)
     assert sum(x.phase == "kernel" for x in done.iterations[0].commands) > 3
 
 

@@ -1,6 +1,7 @@
 """`runner.matmul` against `numpy.matmul`."""
 
 import gc
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -100,6 +101,16 @@ def test_a_result_is_not_overwritten_by_the_next(device):
     runner.matmul(a, -a, device=index(device), memory="pinned")
     runner.release()
     np.testing.assert_array_equal(first, a @ a)
+
+
+@pytest.mark.parametrize("memory", STRATEGIES)
+def test_no_array_is_kept_alive(device, memory):
+    keys = {"memory__panels": 2} if memory == "streamed" else {}
+    a, out = whole_numbers(1, 300, 300), np.empty((300, 300), "f4")
+    runner.matmul(a, a, out=out, device=index(device), memory=memory, **keys)
+    watched = weakref.ref(a), weakref.ref(out)
+    del a, out
+    assert [x() is None for x in watched] == [True, True]
 
 
 def test_a_broadcast_operand_and_lists():

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from support import assert_ok, job, normal, outcome, whole_numbers
 from test_kernels import usable
 
-from runner.core.cutting import steps
+from runner.core.panels import steps
 from runner.measure.inputs import make_inputs
 
 

@@ -157,6 +157,7 @@ def test_random_data_stays_on_the_fast_form(engine):
     found = records(engine, a)
     assert list(np.flatnonzero(found["scale"] == 0)) == [9, 11, 13]
     assert found["stray"][7] == 1234
+    assert records(engine, normal(1, 128, 10))["scale"].all()  # as short as a last part may be
     assert list(np.flatnonzero(records(engine, lone_small_elements()[0])["scale"] == 0)) == []
 
 

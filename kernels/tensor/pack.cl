@@ -89,7 +89,7 @@ INLINE uint2 pack_share(Share share, local Survey *survey, int exponent) {
 
 #if BITS == 32
 
-INLINE Record split_line(Share share, local Survey *survey) {
+INLINE Record split_line(Share share, uint few, local Survey *survey) {
   const int id = get_local_id(0), own = share.own;
   const Unit sample = load_unit(share.operand, share.line, share.start, share.end);
   if (id < MOST_LINES) survey->largest[id] = survey->nonzeros[id] = 0;
@@ -109,7 +109,7 @@ INLINE Record split_line(Share share, local Survey *survey) {
     report(share, survey, found.x, last_try ? 0 : found.y);
 
     if (last_try || !survey->overflows[last_try]) {
-      const bool sparse = survey->nonzeros[own] > 0 && survey->nonzeros[own] < FEW;
+      const bool sparse = survey->nonzeros[own] > 0 && survey->nonzeros[own] < few;
       const bool safe = survey->largest[own] <= limit && survey->strays[own] < 2 && !sparse;
       const Record record = {safe ? power_of_two(exponent - 14) : 0, survey->stray[own]};
       return record;
@@ -128,7 +128,8 @@ INLINE void pack_lines(Operand x, long count, int height, long group, global uch
   const Share share = {x, line, own, PART_START + lane * UNIT, lanes * UNIT, line < count ? PART_END : 0,
                        packed + line / BLOCK * BLOCK_BYTES(k)};
 #if BITS == 32
-  const Record record = split_line(share, survey);
+  // The last part of k may be short, and is not sparse for that.
+  const Record record = split_line(share, clamp(PART_END - PART_START, 2l, (long)FEW), survey);
   if (lane == 0 && line < count) RECORD(packed, line, k) = record;
 #else
   pack_share(share, survey, 0);

@@ -10,7 +10,7 @@ import numpy as np
 from cupy.cuda import runtime
 
 from runner.baselines import cublas_calls
-from runner.core.cutting import Region, steps
+from runner.core.panels import Region, steps
 from runner.core.problem import Array, Problem
 from runner.core.timeline import PHASES, Command
 

@@ -10,10 +10,10 @@ from cupy.cuda import runtime
 
 from runner.baselines import cublas_calls
 from runner.baselines.cuda_flow import CudaFlow
-from runner.core.cutting import panel_counts
 from runner.core.discovery import choose_device
 from runner.core.errors import Unsupported
 from runner.core.host import copy
+from runner.core.panels import panel_counts
 from runner.core.problem import Array, Problem
 from runner.core.subject import Identity, Subject
 from runner.core.timeline import Iteration, Staging, Stopwatch

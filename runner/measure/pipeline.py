@@ -98,9 +98,8 @@ def _run(job: Job, outcome: Outcome, report: Callable[[str, float], None]) -> No
 
 def _subject(job: Job) -> tuple[Subject, list[Compiler]]:
     if isinstance(kernel := job.kernel.make(), Baseline):
-        return kernel.subject(
-            job.problem, job.memory.name, job.memory.params, job.host, job.device
-        ), []
+        memory = job.memory
+        return kernel.subject(job.problem, memory.name, memory.params, job.host, job.device), []
     compilers = [Compiler(device, job.cache) for device in choose_devices(job.device)]
     return opencl_subject(compilers, job.problem, job.kernel, job.memory, job.host), compilers
 

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 
 import pyopencl as cl
 
-from runner.core.cutting import Blocking, Region, blocks, region_of, steps
 from runner.core.kernel import Events, Panel
 from runner.core.matrix import Matrix
+from runner.core.panels import Region, region_of, steps
 from runner.core.problem import Array
 from runner.core.workspace import Workspace
+from strategies.streaming.blocking import Blocking, blocks
 from strategies.streaming.link import Link, Pending
 
 
@@ -44,16 +45,16 @@ class Flow:
         self._up, self._down = Link(space, upload=True), Link(space, upload=False)
 
     def run(self, sources: Mapping[str, Array], target: Array) -> None:
-        everywhere = [slot for slots in self._slots.values() for slot in slots]
-        for slot in everywhere:
-            slot.holds, slot.users = None, []
         for rows, columns, depths in blocks(self._space.problem, self._blocking):
             regions = {"a": (rows, depths), "b": (depths, columns), "c": (rows, columns)}
             self._run_block(sources, target, regions)
+        everywhere = [slot for slots in self._slots.values() for slot in slots]
         for slot in everywhere:
             for pending in slot.users:
                 pending()
         self._down.queue.finish()
+        for slot in everywhere:  # events would keep the caller's arrays alive
+            slot.holds, slot.users, slot.free_after = None, [], ()
 
     def close(self) -> None:
         self._up.close()
