@@ -76,8 +76,8 @@ def auto(bench: Bench) -> None:
     names = ["plain", "pinned", "mapped", "zero_copy", "svm", "streamed"]
 
     def rows() -> Iterator[Sequence[object]]:
-        for host in "native", "numpy":
-            for size in 256, 512, 1024, 2048, 4096, 8192:
+        for size in 256, 512, 1024, 2048, 4096, 8192:
+            for host in "native", "numpy":
                 contenders = [{"memory": x} for x in [*names, "auto"]]
                 done = bench.compare(contenders, 1 if size > 2048 else None, size=size, host=host)
                 *times, chosen = (row["total_ms"] for row in done)

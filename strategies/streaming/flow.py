@@ -48,6 +48,9 @@ class Flow:
         for rows, columns, depths in blocks(self._space.problem, self._blocking):
             regions = {"a": (rows, depths), "b": (depths, columns), "c": (rows, columns)}
             self._run_block(sources, target, regions)
+        if self._space.device.facts.kind == "cpu":
+            # Intel counts the waiting thread among its workers, but only on the queue it waits for.
+            self._space.queue.finish()
         everywhere = [slot for slots in self._slots.values() for slot in slots]
         for slot in everywhere:
             for pending in slot.users:
