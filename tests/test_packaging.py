@@ -2,12 +2,16 @@
 
 import re
 import shlex
+import shutil
 import subprocess
 import sys
 import zipfile
+from importlib import metadata
 
 import pytest
 from support import QUICK, ROOT, command, environment, rows
+
+from runner.core import cpu_extra
 
 
 def test_the_wheel_runs_from_any_folder(tmp_path):
@@ -19,6 +23,22 @@ def test_the_wheel_runs_from_any_folder(tmp_path):
     assert tops == {"runner", "strategies"}
     assert command("size=40", *QUICK, PYTHONPATH=str(tmp_path / "site")).returncode == 0
     assert rows()[0]["status"] == "ok"
+
+
+def test_the_cpu_extra_works_from_a_path_with_a_space(tmp_path):
+    if not (files := cpu_extra.libraries()):
+        pytest.skip("needs the cpu extra")
+    site = tmp_path / "my projects/lib/python/site-packages"
+    site.mkdir(parents=True)
+    cpu_extra.link_all(files, site.parent.parent)
+    for name in cpu_extra.PACKAGES:
+        package = metadata.distribution(name)
+        info = next(x.locate() for x in package.files if x.name == "METADATA").parent
+        shutil.copytree(info, site / info.name)
+    elsewhere = {"PYTHONPATH": f"{site}:{ROOT}", "OCL_ICD_FILENAMES": ""}
+    done = command("size=8", "device=intel", *QUICK, **elsewhere, MATMUL_RUNNER_CACHE="cache")
+    assert done.returncode == 0, done.stdout
+    assert list(tmp_path.glob("cache/intel-opencl-rt-*/libintelocl.so"))
 
 
 def blocks(page, language):

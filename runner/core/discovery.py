@@ -1,13 +1,12 @@
 """Finding the OpenCL devices, and the one that a user means."""
 
 import functools
-import os
 import platform
 import threading
-from importlib import metadata
 
 import pyopencl as cl
 
+from runner.core import cpu_extra
 from runner.core.device import Device
 from runner.core.errors import BadInput
 
@@ -22,7 +21,7 @@ def all_devices() -> tuple[Device, ...]:
 
 @functools.cache
 def _discover() -> tuple[Device, ...]:
-    _announce_cpu_extra()
+    cpu_extra.announce()
     try:
         platforms = cl.get_platforms()
     except cl.Error:  # how the loader says that no driver is installed
@@ -100,17 +99,3 @@ def _distinct_hardware() -> list[Device]:
 def _strength(device: Device) -> tuple[bool, bool, bool, int]:
     facts = device.facts
     return facts.kind == "gpu", facts.kind == "cpu", not facts.shares_memory, facts.compute_units
-
-
-def _announce_cpu_extra() -> None:
-    """Tell the loader of the `cpu` extra's runtime, whose own .icd file holds a wrong path.
-
-    OCL_ICD_FILENAMES adds to the system's drivers, and is read at the first platform query.
-    """
-    try:
-        files = metadata.files("intel-opencl-rt") or []
-    except metadata.PackageNotFoundError:
-        return
-    ours = [os.path.normpath(file.locate()) for file in files if file.name == "libintelocl.so"]
-    known = os.environ.get("OCL_ICD_FILENAMES", "").split(os.pathsep)
-    os.environ["OCL_ICD_FILENAMES"] = os.pathsep.join(filter(None, dict.fromkeys(known + ours)))
