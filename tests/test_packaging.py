@@ -49,7 +49,7 @@ def test_the_manuals_strategy_plugs_in():
     page, example = "docs/extending.md", ROOT / "docs/examples/plugins"
     assert (example / "constant_b.py").read_text() in blocks(page, "python")
     assert (example / "memory/constant_b.yaml").read_text() in blocks(page, "yaml")
-    words = shlex.split(blocks(page, "sh")[0].replace("docs/", f"{ROOT}/docs/"))
+    words = [x.replace("docs/", f"{ROOT}/docs/") for x in shlex.split(blocks(page, "sh")[0])]
     assert command(*words[3:], *QUICK).returncode == 0
     assert [(x["memory"], x["status"]) for x in rows()] == [("pinned", "ok"), ("constant_b", "ok")]
     uploads = [x["job"] for x in rows("events") if x["phase"] == "upload"]

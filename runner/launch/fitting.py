@@ -43,7 +43,7 @@ def require_group(facts: Facts, what: str, group: tuple[int, ...], local_bytes: 
 
 
 def require_launchable(facts: Facts, program: Program, entry: str, what: str, items: int) -> None:
-    """NVIDIA's driver answers 256 whatever the kernel, so there the launch itself decides."""
+    """NVIDIA's compiler fits the registers to the required work-group, so it needs no asking."""
     if not facts.capability and items > (most := program.largest_group(entry)):
         raise Unsupported(
             f"{what} needs work-groups of {items} items, and this kernel gets {most} on "
