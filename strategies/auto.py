@@ -4,12 +4,13 @@ from runner.core.device import Facts
 from runner.core.problem import Problem
 from runner.core.rules import matching
 from runner.core.strategy import Strategy
+from strategies.mapped import Mapped
 from strategies.pinned import Pinned
 from strategies.plain import Plain
 from strategies.streamed import Streamed
 from strategies.zero_copy import ZeroCopy
 
-_STRATEGIES = {strategy.name: strategy for strategy in (Pinned, Plain, Streamed, ZeroCopy)}
+_STRATEGIES = {x.name: x for x in (Mapped, Pinned, Plain, Streamed, ZeroCopy)}
 
 
 class Auto(Streamed):

@@ -12,6 +12,7 @@ class Resident(Strategy):
 
     name = "resident"
     host_copies = 0
+    on_device = True
 
     def open(self, space: Workspace, host: str) -> None:
         self.space = space

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from runner.core.errors import BadInput
-from runner.core.problem import DTYPES, LONGEST_SIDE, Problem, factor
+from runner.core.problem import DTYPES, Problem, check_sides, factor
 
 Shape = tuple[int, ...]
 
@@ -25,8 +25,7 @@ def describe(
         raise BadInput(f"matmul takes vectors and matrices, not the shapes {a} and {b}")
     if a[-1] != b[0]:
         raise BadInput(f"shapes do not match: a is {a} and b is {b}, and {a[-1]} is not {b[0]}")
-    if max(*a, *b) > LONGEST_SIDE:
-        raise BadInput(f"a side of {max(*a, *b)} is too long: keep to {LONGEST_SIDE}")
+    check_sides(*a, *b)
     numeric = all(dtype.kind in "fiub" for dtype in dtypes)
     if not numeric or (dtype := np.result_type(*dtypes).name) not in DTYPES:
         raise BadInput(

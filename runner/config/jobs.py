@@ -8,7 +8,7 @@ import numpy as np
 
 from runner.config.composer import Config
 from runner.core.errors import BadInput, number, one_of, whole
-from runner.core.problem import DTYPES, LONGEST_SIDE, OPS, Array, Problem, factor
+from runner.core.problem import DTYPES, OPS, Array, Problem, check_sides, factor
 from runner.measure.inputs import Constant, File, Ramp, Source
 from runner.measure.job import Component, Job
 from runner.results.folder import require_writable
@@ -84,8 +84,8 @@ def _problem(config: Config, given: Collection[str], arrays: dict[str, Array]) -
         by = f"input.{name} ({' x '.join(map(str, array.shape or (1,)))})"
         for side, length in zip({"a": "mk", "b": "kn", "c": "mn"}[name], shape, strict=True):
             settle(side, length, by)
-    if op != "asum" and max(sides.values()) > LONGEST_SIDE:
-        raise BadInput(f"a side of {max(sides.values())} is too long: keep to {LONGEST_SIDE}")
+    if op != "asum":
+        check_sides(*sides.values())
 
     dtype = one_of("dtype", config["dtype"], DTYPES)
     if arrays and "dtype" not in given:

@@ -18,6 +18,11 @@ DTYPES = ("float32", "float64", "float16")
 LONGEST_SIDE = 2**31 - 2**16
 
 
+def check_sides(*sides: int) -> None:
+    if max(sides) > LONGEST_SIDE:
+        raise BadInput(f"a side of {max(sides)} is too long: keep to {LONGEST_SIDE}")
+
+
 def factor(key: str, value: object, dtype: str) -> float:
     """Kernels take alpha and beta in the type of their sums, which has to hold them."""
     limits = np.finfo(np.promote_types(dtype, np.float32))

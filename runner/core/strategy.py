@@ -20,6 +20,7 @@ class Strategy(ABC):
     name: str
     host_copies = 1  # how many times over it holds the operands in the host's memory
     overlaps = False  # whether kernels wait for transfers in between, which is not their time
+    on_device = False  # whether the data starts and ends there, whatever `host` is
 
     space: Workspace
     arrays: dict[str, Array]  # the host's side of each operand, for `fill` and `result`

@@ -21,7 +21,6 @@ from runner.launch.parts import Parts, best_split
 from runner.launch.program import Launch, LaunchPlan, Program, gemm_arguments
 
 _GEOMETRY = ("tile_m", "tile_n", "tile_k", "item_m", "item_n", "slices")
-_LARGEST_ITEM = 16
 _SECOND_LAUNCH = 2**21  # takes as long as this many of a compute unit's multiplications
 
 
@@ -36,12 +35,10 @@ class Blocked(Kernel):
     parts: int | None = None
 
     def __post_init__(self) -> None:
-        check_counts(self)
+        check_counts(self, item_m=16, item_n=16)
         for key in _GEOMETRY[:-1]:
             if (value := getattr(self, key)) and value % 4:
                 raise BadInput(f"kernel.{key}={value} is not valid: give a multiple of 4")
-            if value and key.startswith("item") and value > _LARGEST_ITEM:
-                raise BadInput(f"kernel.{key}={value} is too large: give at most {_LARGEST_ITEM}")
 
     def plan(self, builder: Builder, problem: Problem) -> Plan:
         require_product("blocked", problem)

@@ -6,7 +6,7 @@ from dataclasses import fields
 from typing import Any, TypeVar
 
 from runner.core.device import Facts
-from runner.core.errors import Unsupported, whole
+from runner.core.errors import BadInput, Unsupported, whole
 from runner.core.problem import Problem
 from runner.core.units import in_bytes
 from runner.launch.program import Program
@@ -15,11 +15,12 @@ Setting = TypeVar("Setting")
 Fitted = TypeVar("Fitted")
 
 
-def check_counts(kernel: Any) -> None:
+def check_counts(kernel: Any, **most: int) -> None:
     """Each field of a kernel's dataclass is a positive integer, or None to have it fitted."""
     for field in fields(kernel):
-        if (value := getattr(kernel, field.name)) is not None:
-            whole(f"kernel.{field.name}", value)
+        key, value = f"kernel.{field.name}", getattr(kernel, field.name)
+        if value is not None and whole(key, value) > most.get(field.name, math.inf):
+            raise BadInput(f"{key}={value} is too large: give at most {most[field.name]}")
 
 
 def require_product(name: str, problem: Problem) -> None:

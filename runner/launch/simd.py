@@ -5,7 +5,7 @@ import itertools
 import platform
 from dataclasses import dataclass
 
-from runner.core.errors import BadInput, one_of
+from runner.core.errors import one_of
 from runner.core.kernel import Builder, Kernel, Panel, Plan, Scratch
 from runner.core.problem import Problem
 from runner.core.rules import tuned_settings
@@ -13,7 +13,6 @@ from runner.core.units import ceil_div, round_up
 from runner.launch.fitting import check_counts, require_product
 from runner.launch.program import Launch, LaunchPlan, Program, gemm_arguments
 
-_LIMITS = {"rows": 32, "vectors": 8, "block_n": 8192, "block_k": 8192}
 _STRIP = 48  # about this many rows of A are packed at a time
 _CARRIED_ROWS = 512
 _PACKING = 16  # packing an element takes about as long as this many vector lanes' multiplications
@@ -29,12 +28,9 @@ class Simd(Kernel):
     block_k: int | None = None
 
     def __post_init__(self) -> None:
-        check_counts(self)
+        check_counts(self, rows=32, vectors=8, block_n=8192, block_k=8192)
         if self.width:
             one_of("kernel.width", str(self.width), ("2", "4", "8", "16"))
-        for key, most in _LIMITS.items():
-            if (value := getattr(self, key)) and value > most:
-                raise BadInput(f"kernel.{key}={value} is too large: give at most {most}")
 
     def plan(self, builder: Builder, problem: Problem) -> Plan:
         require_product("simd", problem)

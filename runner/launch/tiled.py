@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from runner.core.errors import BadInput
+from runner.core.errors import whole
 from runner.core.kernel import Builder, Kernel, Panel, Plan
 from runner.core.problem import Problem
 from runner.core.units import ceil_div
@@ -16,7 +16,6 @@ from runner.launch.fitting import (
 from runner.launch.program import Launch, LaunchPlan, Program, gemm_arguments
 
 _TILES = (16, 8, 4, 2, 1)  # the default, then what smaller devices fall back on
-_LARGEST_PPT = 16
 
 
 @dataclass(frozen=True)
@@ -39,9 +38,8 @@ class Ppt(Kernel):
     ppt: int = 4
 
     def __post_init__(self) -> None:
-        check_counts(self)
-        if self.ppt is None or self.ppt > _LARGEST_PPT:
-            raise BadInput(f"kernel.ppt={self.ppt} is not valid: give 1 to {_LARGEST_PPT}")
+        whole("kernel.ppt", self.ppt)
+        check_counts(self, ppt=16)
 
     def plan(self, builder: Builder, problem: Problem) -> Plan:
         return first_that_fits(

@@ -30,13 +30,11 @@ class OpenCLSubject(Subject):
         self.space = Workspace(device, problem, functools.partial(made.plan, builder))
         self._strategy = strategy = strategy.resolve(device.facts, problem, host)
         self._host = host
-        self._native = host == "native" or strategy.name == "resident"
+        self._native = host == "native" or strategy.on_device
         self._inputs: Mapping[str, Array] = {}
         self._zones: tuple[Array, Array] = GUARD, GUARD
-        on_device = device.facts.shares_memory and not strategy.overlaps
-        self.host_copies = (
-            strategy.host_copies * (self._native or not strategy.overlaps) + on_device
-        )
+        shared = device.facts.shares_memory and not strategy.overlaps
+        self.host_copies = strategy.host_copies * (self._native or not strategy.overlaps) + shared
         self.identity = self._identity()
 
     @property
@@ -91,7 +89,7 @@ class OpenCLSubject(Subject):
         return self._strategy.result() if self._native else self._output
 
     def host_access(self) -> Staging:
-        if self._host != "native" or self._strategy.name == "resident":
+        if self._host != "native" or self._strategy.on_device:
             return Staging()
         target = np.ones_like(self.result())  # so that its pages are in place
         clock = Stopwatch()
