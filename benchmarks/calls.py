@@ -2,10 +2,8 @@
 
 import functools
 import mmap
-import os
 import subprocess
 import sys
-import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,7 +12,7 @@ import numpy as np
 import pyopencl as cl
 
 import runner
-from benchmarks.harness import Bench, main, medians, table
+from benchmarks.harness import Bench, main, medians, table, timed_command
 from runner.core.discovery import choose_device
 from runner.core.problem import Array, Problem
 from runner.launch.compiler import Compiler
@@ -85,15 +83,9 @@ def small(bench: Bench) -> None:
 
 
 def command(bench: Bench) -> None:
-    words = ["-m", "runner", "size=256", "iterations=5", f"device={bench.device}"]
-    with tempfile.TemporaryDirectory() as folder:
-        here = os.pathsep.join(map(os.path.abspath, sys.path))
-        environment = os.environ | {"PYTHONPATH": here}
-        run = functools.partial(
-            subprocess.run, cwd=folder, env=environment, check=True, capture_output=True
-        )
-        lines = words, ["-c", "import pyopencl, pandas, hydra"]
-        times = medians([functools.partial(run, [sys.executable, *x]) for x in lines], bench.rounds)
+    ours = functools.partial(timed_command, "size=256", "iterations=5", f"device={bench.device}")
+    imports = [sys.executable, "-c", "import pyopencl, pandas, hydra"]
+    times = medians([ours, lambda: subprocess.run(imports, check=True)], bench.rounds)
     table(["command ms", "imports ms", "over imports"], [(*times, times[0] / times[1])])
 
 

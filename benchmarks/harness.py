@@ -3,17 +3,20 @@
 import argparse
 import os
 import statistics
+import subprocess
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
-from runner.commands.terminal import figure
 from runner.config.composer import Composer
 from runner.config.overrides import from_keywords
-from runner.config.sweep import plan_sweep
+from runner.config.sweep import Sweep
+from runner.core.blas import wait_until_quiet
 from runner.core.timeline import Stopwatch
+from runner.core.units import figure
 from runner.measure.runs import run_all
-from runner.measure.sampling import wait_until_quiet
 from runner.measure.worker import Worker
 from runner.results.folder import Folder
 from runner.results.schema import Row
@@ -28,26 +31,26 @@ class Bench:
         self.device: str = options.device
         self.rounds: int = options.rounds
         self.seed: int = options.seed
+        self.seconds: float = options.seconds
         self._common = {"device": options.device, "sample_seconds": options.seconds}
         self._worker, self._composer = worker, Composer()
-        self._folder = Folder(None, {"arguments": vars(options)})
-        self._count = 0
+        self._setting = {"arguments": vars(options)}
 
     def compare(
         self, contenders: Sequence[Keys], rounds: int | None = None, **keys: Any
     ) -> list[Row]:
-        """For each contender, the row of its median round by `total_ms`."""
-        samples: list[list[Row]] = [[] for _ in contenders]
-        for _ in range(rounds or self.rounds):
-            for rows, own in zip(samples, contenders, strict=True):
-                axes = from_keywords(self._common | keys | own, {})
-                requests = plan_sweep(axes, self._composer, multirun=False).requests
-                ((row, _),) = run_all(requests, self._worker, self._folder, first=self._count)
-                self._count += 1
-                if row["status"] != "ok":
-                    raise SystemExit(f"{row['requested']}: {row['status']}: {row['reason']}")
-                rows.append(row)
-        return [sorted(rows, key=lambda x: x["total_ms"])[len(rows) // 2] for rows in samples]
+        """The row of each contender, from one sweep with `repeats`."""
+        requests = []
+        for number, own in enumerate(contenders):
+            sweep = Sweep(from_keywords(self._common | keys | own, {}), self._composer, False)
+            requests.append(replace(sweep.requests()[0], number=number))
+        with closing(Folder(None, self._setting, rounds or self.rounds)) as folder:
+            run_all(requests, self._worker, folder)
+        rows = [folder.rows[request.requested] for request in requests]
+        for row in rows:
+            if row["status"] != "ok":
+                raise SystemExit(f"{row['requested']}: {row['status']}: {row['reason']}")
+        return rows
 
 
 def main(doc: str | None, suites: Mapping[str, Callable[[Bench], None]]) -> None:
@@ -90,6 +93,21 @@ def medians(
                 samples.append(clock())
                 count += 1
     return list(map(statistics.median, times))
+
+
+class Ran(NamedTuple):
+    ms: float
+    code: int
+    output: str
+
+
+def timed_command(*words: str, check: bool = True) -> Ran:
+    """`python -m runner`, as a user runs it."""
+    clock = Stopwatch()
+    done = subprocess.run([sys.executable, "-m", "runner", *words], capture_output=True, text=True)
+    if check and done.returncode:
+        raise SystemExit(f"{' '.join(words)}:\n{done.stdout}{done.stderr}")
+    return Ran(clock(), done.returncode, done.stdout)
 
 
 def _cell(value: object) -> str:

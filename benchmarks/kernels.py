@@ -114,19 +114,9 @@ def cpu_clblast(bench: Bench) -> None:
     _squares(bench, "clblast", [("float32", {}, sizes), ("float64", {}, sizes)])
 
 
-def ladder(bench: Bench) -> None:
-    """Every kernel that suits the device, for the chart in the manual."""
-    on_gpu = _against(bench, ["auto"], 1, size=1024)[0]["kernel"] != "simd"
-    last = ["tensor", "clblast", "cublas"] if on_gpu else ["simd", "clblast", "numpy"]
-    kernels = ["naive", "tiled", "ppt", "blocked", *last]
-    rows = _against(bench, kernels, size=4096 if on_gpu else 1024)
-    table(["kernel", "GFLOP/s"], [(row["kernel"], row["kernel_gflops"]) for row in rows])
-
-
 if __name__ == "__main__":
     suites = {
-        x.__name__: x
-        for x in (gpu, gpu_sustained, gpu_others, gpu_vectors, cpu, cpu_clblast, ladder)
+        x.__name__: x for x in (gpu, gpu_sustained, gpu_others, gpu_vectors, cpu, cpu_clblast)
     }
     main(
         __doc__,

@@ -3,6 +3,7 @@ defaults:
   - _self_
   - kernel: auto
   - memory: auto
+  - experiment: null
 
 op: gemm
 size: 1024
@@ -32,6 +33,10 @@ sample_seconds: 2
 timeout: 600
 cache: "on"
 label: ""
+
+repeats: 1
+resume: null
+report: false
 
 hydra:
   # Empty: a new folder under outputs/.

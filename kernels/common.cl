@@ -56,5 +56,12 @@ static inline void update(global stored *to, real sum, real alpha, real beta) {
 }
 #define UPDATE_C(row, column, sum) update(c + INDEX(c, 0, row, column), sum, alpha, beta)
 
+// Without this, LLVM splits 512-bit vectors in two.
+#if WIDE
+#define FULL_WIDTH __attribute__((min_vector_width(512)))
+#else
+#define FULL_WIDTH
+#endif
+
 #define INLINE static inline __attribute__((always_inline))
 #define UNROLL _Pragma("unroll")

@@ -25,13 +25,6 @@ typedef VECTOR(WIDTH) vec;
 #endif
 #define LINE (512 / BITS)  // elements in a cache line
 
-// Without this, LLVM splits 512-bit vectors in two.
-#if WIDE
-#define FULL_WIDTH __attribute__((min_vector_width(512)))
-#else
-#define FULL_WIDTH
-#endif
-
 // B as [panel of COLUMNS columns][k][COLUMNS].
 INLINE void pack_b(global vec *to, global const stored *b, long stride, int depth, int columns) {
   const int whole = columns / COLUMNS;

@@ -45,3 +45,4 @@ def pytest_runtest_setup(item):
 @pytest.fixture(autouse=True)
 def _in_a_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("MATMUL_RUNNER_DATA", str(tmp_path / ".data"))

@@ -4,6 +4,7 @@ import csv
 import os
 import subprocess
 import sys
+import time
 from contextlib import closing
 from pathlib import Path
 
@@ -16,6 +17,8 @@ from runner.core.problem import Problem
 from runner.core.workspace import Workspace
 from runner.launch.compiler import Compiler
 from runner.measure.pipeline import measure
+from runner.results.folder import Folder
+from runner.results.schema import Record
 
 ROOT = Path(__file__).resolve().parent.parent
 PLUGINS = ROOT / "tests" / "plugins"
@@ -44,8 +47,36 @@ def command(*words, prefix=(), **extra):
 def rows(table="results"):
     """A table of the only run in this folder, as text."""
     (path,) = Path().glob(f"outputs/*/{table}.csv")
-    with path.open(newline="", encoding="utf-8") as file:
+    return table_of(path.parent, table)
+
+
+def table_of(folder, table="results"):
+    with Path(folder, f"{table}.csv").open(newline="", encoding="utf-8") as file:
         return list(csv.DictReader(file))
+
+
+def eventually(condition):
+    deadline = time.monotonic() + 60
+    while not condition() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    return condition()
+
+
+def written(folder, *jobs):
+    """A folder of made-up results. A job's `times` are those of its rounds."""
+    with closing(Folder(Path(folder), {}, repeats=99)) as target:
+        for number, own in enumerate(jobs):
+            size, kernel = own.get("size", 64), own.get("kernel", "tiled")
+            for time_ms in own.get("times", [1.0]):
+                row = {"format": 1, "job": number, "status": "ok", "op": "gemm", "flags": ""}
+                row |= {"kernel": kernel, "memory": "plain", "host": "native", "dtype": "float32"}
+                row |= {"m": size, "n": size, "k": size, "device": "Card", "platform": "P"}
+                row |= {"driver": "1", "params": "{}", "memory_params": "{}", "iterations": 9}
+                row |= {"requested": f"kernel={kernel} size={size}", "error": 1e-7, "noise": 0.01}
+                row |= {"total_ms": time_ms, "total_gflops": 2e-6 * size**3 / time_ms}
+                row |= {"kernel_ms": 0.7 * time_ms, "upload_ms": 0.2 * time_ms} | own
+                target.add(Record(row, [(0, False, None, None, None, time_ms)], [], {}, []))
+    return folder
 
 
 def job(device=None, **keys):

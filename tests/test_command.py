@@ -65,6 +65,16 @@ def test_the_main_job_prints_a_summary_and_writes_four_files():
         ("--fast", "unrecognized"),
         ("--config-dir nowhere", "is no folder"),
         ("-m size=range(1,1000000000)", "split it"),
+        ("repeats=0", "repeats=0 is not valid"),
+        ("-m repeats=1,2", "give it one value"),
+        ("resume=nowhere", "holds no results.csv"),
+        ("experiment=quik", "did you mean quick?"),
+        ("-m hydra/launcher=joblib", "choose from basic, submitit_slurm"),
+        ("probe size=5", "its one key is device="),
+        ("probe device=99", "matches no device"),
+        ("report nowhere", "there is no results.csv at nowhere"),
+        ("compare a", "required"),
+        ("compare a b --threshold much", "give a percentage"),
         ("hydra.run.dir=/dev/null/out", "cannot be written"),
     ],
 )
@@ -131,7 +141,7 @@ def test_help_and_the_manual_teach_every_key():
     conf = data_folder("conf")
     keys = set(OmegaConf.load(conf / "config.yaml")) - {"defaults", "hydra"}
     for file in conf.glob("*/*.yaml"):
-        own = set(OmegaConf.load(file)) - {"_target_"}
+        own = set(OmegaConf.load(file)) - {"_target_"} if file.parent.name != "experiment" else ()
         keys |= {file.stem, *(f"{file.parent.name}.{key}" for key in own)}
     assert [key for key in keys if key not in text] == []
     assert [key for key in keys if f"`{key}" not in manual] == []

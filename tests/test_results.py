@@ -2,6 +2,7 @@
 
 import csv
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -21,7 +22,16 @@ FORMAT_1 = ROOT / "tests/data/format-1"
 
 def write(label=""):
     folder = Folder(None, {})
-    folder.add(Record({"format": 1, "status": "ok", "label": label}, [], [], {}, []))
+    with closing(folder):
+        folder.add(
+            Record(
+                {"format": 1, "job": 0, "requested": "", "status": "ok", "label": label},
+                [],
+                [],
+                {},
+                [],
+            )
+        )
     return folder.path
 
 

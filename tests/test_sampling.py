@@ -44,10 +44,10 @@ def test_steady_times_stop_early_and_noisy_ones_at_the_budget(taking):
 
 def test_the_first_call_never_reaches_the_samples(taking):
     iterate = taking(900, 1, 1, 1)
-    assert warm_up(iterate, 0, ignore) == []
+    assert warm_up(iterate(), iterate, 0, ignore) == []
     assert [x.total_ms for x in sample(iterate, 3, 2, ignore)] == [1, 1, 1]
-    assert len(warm_up(taking(30), None, ignore)) == 5
-    assert len(warm_up(taking(5000), None, ignore)) == 1
+    assert len(warm_up(taking(30)(), taking(30), None, ignore)) == 5
+    assert len(warm_up(taking(5000)(), taking(5000), None, ignore)) == 1
 
 
 def row(iterations):

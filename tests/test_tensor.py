@@ -4,7 +4,7 @@ On an NVIDIA GPU these run both engines. On a CPU, plain OpenCL C stands in for 
 """
 
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyopencl as cl
@@ -34,7 +34,8 @@ class StandInPlan(TensorPlan):
 @dataclass(frozen=True)
 class StandIn(Tensor):
     def plan(self, builder, problem):
-        return StandInPlan(builder, problem, self.setting("mma", builder.device.facts, problem))
+        ampere = replace(builder.device.facts, capability=80)
+        return StandInPlan(builder, problem, self.setting(ampere, problem))
 
 
 @dataclass

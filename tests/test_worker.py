@@ -4,23 +4,15 @@ import os
 import signal
 import subprocess
 import sys
-import time
 from contextlib import closing
 from pathlib import Path
 
 import pytest
-from support import PLUGINS, QUICK, command, environment, job, rows
+from support import PLUGINS, QUICK, command, environment, eventually, job, rows
 
 from runner.measure.worker import Worker
 
 FAULTY = "--config-dir", str(PLUGINS), "kernel=faulty", "size=8", *QUICK
-
-
-def eventually(condition):
-    deadline = time.monotonic() + 60
-    while not condition() and time.monotonic() < deadline:
-        time.sleep(0.05)
-    return condition()
 
 
 def hung_worker_is_gone():

@@ -2,20 +2,16 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from contextlib import closing
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
+from runner.api.sweeps import run_sweep
 from runner.config.composer import Composer
 from runner.config.overrides import from_keywords
-from runner.config.sweep import plan_sweep
-from runner.core.errors import BadInput
-from runner.measure.runs import run_all
-from runner.measure.worker import Worker
-from runner.results.folder import Folder
-from runner.results.load import load_results
+from runner.results.reading import read_results
+from runner.results.schema import TABLES, TEXT
 
 PathLike = str | os.PathLike[str]
 
@@ -34,15 +30,12 @@ def run(
     that the device cannot do.
     """
     composer = Composer([Path(config_dir)] if config_dir else [])
-    with closing(Worker()) as worker:
-        worker.start()
-        planned = plan_sweep(from_keywords(keys, sweep or {}), composer, bool(sweep))
-        folder = Folder(planned.folder, {"arguments": keys, "config": planned.config})
-        rows = [row for row, _ in run_all(planned.requests, worker, folder)]
-    if not sweep and rows[0]["status"] == "skipped":
-        raise BadInput(rows[0]["reason"])
-    assert folder.path
-    return load(folder.path)
+    done = run_sweep(from_keywords(keys, sweep or {}), composer, bool(sweep), keys)
+    if done.sweep.reports:
+        from runner.analysis.report import write_report  # Matplotlib is slow to import
+
+        write_report([done.folder], done.folder)
+    return load(done.folder)
 
 
 def load(*paths: PathLike) -> pd.DataFrame:
@@ -50,4 +43,7 @@ def load(*paths: PathLike) -> pd.DataFrame:
 
     Without a path, it reads `outputs`. The added column `folder` says where each row came from.
     """
-    return load_results([Path(path).expanduser() for path in paths or ["outputs"]])
+    rows = read_results([Path(path).expanduser() for path in paths or ["outputs"]])
+    own = {name: TEXT for row in rows for name in row if name != "folder"}
+    kinds: dict[str, Any] = TABLES["results"] | own | TABLES["results"] | {"folder": TEXT}
+    return pd.DataFrame({x: pd.Series([row.get(x) for row in rows], dtype=kinds[x]) for x in kinds})

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 import threadpoolctl
 
+from runner.core import blas
 from runner.core.problem import Array, Problem
 from runner.core.subject import Baseline, Identity, Subject
 from runner.core.timeline import Iteration, Stopwatch
@@ -49,6 +50,7 @@ class _NumPySubject(Subject):
 
     def iterate(self) -> Iteration:
         problem, c = self._problem, self._c
+        blas.SPINNING.set()
         clock = Stopwatch()
         # NumPy's own float16 product has no BLAS behind it, and is hundreds of times slower.
         a, *rest = (

@@ -1,16 +1,28 @@
 """`--help`. The kernels and strategies describe themselves, in their YAML files' first lines."""
 
+import textwrap
+
 from omegaconf import OmegaConf
 
 from runner.config.composer import Composer
 
+_HANG = " " * 23
 _TEXT = """\
 Run matrix products on an OpenCL device, verify them, and record where the time went.
 
   python -m runner kernel=tiled memory=pinned size=2048       one job
   python -m runner -m kernel=naive,tiled,ppt size=256,512     a sweep over every combination
   python -m runner input.a=a.npy input.b=b.npy save=c.npy     your own matrices
-  python -m runner devices                                    the devices and their limits
+  python -m runner experiment=quick                           a ready sweep, with a report
+
+Other commands, each with its own --help
+  devices            the devices and their limits
+  probe              measure a device's ceilings
+  report PATH...     findings, charts and a page to send on
+  compare OLD NEW    find regressions
+  check KEYS         try a kernel on hard cases, and say what is wrong with it
+  tune KEYS          search a kernel's parameters, and keep the best
+  cache              list, clear or fill the cache of programs
 
 The problem: C = alpha op(A) op(B) + beta C, where op(A) is m x k and op(B) is k x n
   size=1024          sets m, n and k, each of which can also be given
@@ -27,16 +39,24 @@ kernel=auto
 memory=auto
 {memory}
 
+experiment=
+{experiment}
+
 Where and how
   device=auto        gpu, cpu, an index from `devices`, or part of a name;
                      a list such as '[0,1]', or all, shares one product
   host=native        the data lives in the strategy's memory; numpy: in ordinary arrays
   iterations=auto    a count, or until the median settles, within sample_seconds=2
   warmup=auto        a count
+  repeats=1          run the jobs in this many interleaved rounds
   timeout=600        seconds for one job
   cache=on           off builds every program again
   label=TEXT         kept in every row
   hydra.run.dir=DIR  the folder for the tables (hydra.sweep.dir with -m); else one in outputs/
+  resume=DIR         add to a sweep's folder the jobs that it lacks
+  report=false       true ends with a report
+  hydra/launcher=submitit_slurm
+                     run the jobs on a cluster
 
 Flags
   -m, --multirun     sweep: key=a,b,c or key='range(128,1025,128)'
@@ -47,14 +67,19 @@ Exit codes: 0 all is well; 1 a job was wrong, failed or timed out; 2 bad input."
 
 
 def help_text(composer: Composer) -> str:
-    return _TEXT.format(**{group: _options(composer, group) for group in ("kernel", "memory")})
+    groups = "kernel", "memory", "experiment"
+    return _TEXT.format(**{group: _options(composer, group) for group in groups})
 
 
 def _options(composer: Composer, group: str) -> str:
     lines = []
     for name, file in composer.options(group).items():
-        first = file.read_text(encoding="utf-8-sig").partition("\n")[0]
+        text = file.read_text(encoding="utf-8-sig")
+        first = next((x for x in text.splitlines() if not x.startswith("# @")), "")
         lines.append(f"  {name:18} {first[1:].strip() if first.startswith('#') else ''}")
-        if keys := [f"{group}.{key!s}" for key in OmegaConf.load(file) if key != "_target_"]:
-            lines.append(f"  {'':18}   {' '.join(keys)}")
+        keys = [f"{group}.{key!s}" for key in OmegaConf.load(file) if key != "_target_"]
+        if group != "experiment":
+            lines += textwrap.wrap(
+                " ".join(keys), 100, initial_indent=_HANG, subsequent_indent=_HANG
+            )
     return "\n".join(lines)

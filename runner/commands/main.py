@@ -6,9 +6,10 @@ import os
 import sys
 from collections.abc import Sequence
 
-from runner.core.errors import BadInput
+from runner.core.errors import BadInput, Failed
 
-_COMMANDS = ("devices",)  # each is a module here; anything else is a run
+# Each is a module here. Anything else is a run.
+_COMMANDS = ("devices", "probe", "report", "compare", "check", "tune", "cache")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -18,16 +19,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
         code: int = importlib.import_module(f"runner.commands.{command}").main(words)
-    except BadInput as refusal:
-        print("error:", " ".join(str(refusal).split("\n")), file=sys.stderr)
-        return 2
+    except (BadInput, Failed) as refusal:
+        _explain(" ".join(f"error: {refusal}".split("\n")), refusal)
+        return 2 if isinstance(refusal, BadInput) else 1
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 1
     except OSError as error:
-        print(f"error: {error}: check the path and the free space", file=sys.stderr)
+        _explain(f"error: {error}: check the path and the free space", error)
         return 1
-    except KeyboardInterrupt:
-        print("interrupted: the jobs that had ended are on disk", file=sys.stderr)
+    except KeyboardInterrupt as stop:
+        _explain("interrupted", stop)
         return 130
     return code
+
+
+def _explain(line: str, cause: BaseException) -> None:
+    print(line, *getattr(cause, "__notes__", []), sep="\n", file=sys.stderr)

@@ -1,20 +1,25 @@
 """The progress bar, which appears on a terminal once the work has taken a second."""
 
+import shlex
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
 from runner.commands.terminal import console
+from runner.core.errors import Failed
+from runner.measure import runs
+from runner.measure.runs import Request
+from runner.results.folder import Folder
 
 # Where in a job each stage starts, and how much of the job it is.
 _STAGES = {"warming up": (0.1, 0.1), "timing": (0.2, 0.6), "verifying": (0.8, 0.2)}
 
 
 @contextmanager
-def progress_bar(jobs: Sequence[str]) -> Iterator[Callable[[int, str, float], None]]:
-    """Yields the function to call with a job's number, its stage, and how much of that is done."""
+def progress_bar(requests: Sequence[Request], folder: Folder) -> Iterator[runs.Progress]:
+    """If the work is cut short, the error also says how to go on."""
     output = console(stderr=True)
     columns = BarColumn(24), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
     # Drawing takes a core from a CPU device, so it is rare.
@@ -25,17 +30,24 @@ def progress_bar(jobs: Sequence[str]) -> Iterator[Callable[[int, str, float], No
         refresh_per_second=1,
         disable=not output.is_terminal,
     )
-    task = bar.add_task("", total=len(jobs), visible=False)
+    total = sum(len(folder.lacks(request.requested)) for request in requests)
+    task, begun = bar.add_task("", total=total, visible=False), set()
 
-    def update(number: int, stage: str, done: float) -> None:
+    def update(request: Request, turn: int, stage: str, done: float) -> None:
+        begun.add((request.number, turn))
         start, share = _STAGES.get(stage, (0, 0))
-        which = f"job {number + 1} of {len(jobs)} ({jobs[number]}): " if len(jobs) > 1 else ""
-        bar.update(task, completed=number + start + share * done, description=which + stage)
+        which = f"{len(begun)} of {total} ({request.requested}): " if total > 1 else ""
+        bar.update(task, completed=len(begun) - 1 + start + share * done, description=which + stage)
 
     reveal = threading.Timer(1, lambda: bar.update(task, visible=True))
     with bar:
         reveal.start()
         try:
             yield update
+        except (KeyboardInterrupt, OSError, Failed) as stop:
+            if folder.path:
+                again = shlex.quote(f"resume={folder.path}")
+                stop.add_note(f"The jobs that had ended are on disk. To go on, add {again}")
+            raise
         finally:
             reveal.cancel()

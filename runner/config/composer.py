@@ -1,14 +1,14 @@
 """Composing configs with Hydra: once for each choice of groups, then by updating copies."""
 
-import copy
 import json
+import pickle
 import re
 import sys
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from hydra import compose, initialize_config_dir
 from hydra.core.global_hydra import GlobalHydra
@@ -29,6 +29,14 @@ class Text(str):
     """A value that is never interpolated."""
 
 
+class _Base(NamedTuple):
+    """The config before any plain value is set."""
+
+    job: bytes  # pickled
+    hydra: DictConfig
+    leaves: Config  # of `job`, by dotted key
+
+
 class Composer:
     """`folders` add options to the config groups, as Hydra's `--config-dir` does."""
 
@@ -43,19 +51,19 @@ class Composer:
         for folder in (data_folder("conf"), *self.folders):
             for file in sorted(folder.glob("*/*.yaml")):
                 self._groups.setdefault(file.parent.name, {}).setdefault(file.stem, file)
-        self._composed: dict[tuple[str, ...], tuple[DictConfig, DictConfig]] = {}
+        self._composed: dict[tuple[str, ...], _Base] = {}
 
     def options(self, group: str) -> Mapping[str, Path]:
         return self._groups.get(group, {})
 
     def knows(self, settings: Mapping[str, Any], key: str) -> bool:
         """Whether `key` exists under the groups that `settings` choose."""
-        return self._is_for_hydra(key) or key in _leaves(self._base(settings)[0])
+        return self._is_for_hydra(key) or key in self._base(settings).leaves
 
     def config(self, settings: Mapping[str, Any]) -> Config:
         """The resolved config. Under `hydra` are the chosen options and the named folders."""
-        base, hydra = self._base(settings)
-        config = copy.deepcopy(base)
+        base, hydra, _ = self._base(settings)
+        config = pickle.loads(base)  # several times faster than OmegaConf's own copy
         texts = {key: value for key, value in settings.items() if isinstance(value, Text)}
         try:
             for key, value in settings.items():
@@ -72,12 +80,17 @@ class Composer:
             raise BadInput(f"{_first_line(error)}: check the keys against --help") from None
         return resolved
 
+    def unresolved(self, settings: Mapping[str, Any]) -> Config:
+        """Each dotted key as the groups that `settings` choose have it, and those choices."""
+        _, hydra, leaves = self._base(settings)
+        return leaves | {x: hydra.runtime.choices[x] for x in ("kernel", "memory")}
+
     def hydra_config(self, settings: Mapping[str, Any]) -> DictConfig:
-        return self._base(settings)[1]
+        return self._base(settings).hydra
 
     def unknown(self, settings: Mapping[str, Any], key: str) -> BadInput:
-        base, hydra = self._base(settings)
-        keys = [*self._groups, *_leaves(base)]
+        _, hydra, leaves = self._base(settings)
+        keys = [*self._groups, *leaves]
         group = key.partition(".")[0]
         if group not in ("kernel", "memory"):
             return BadInput(f"there is no key {key}{suggestion(key, keys)}: see --help")
@@ -88,8 +101,7 @@ class Composer:
     def _is_for_hydra(self, key: str) -> bool:
         return key in self._groups or key.startswith(("hydra.", "hydra/", "+", "~"))
 
-    def _base(self, settings: Mapping[str, Any]) -> tuple[DictConfig, DictConfig]:
-        """The job's part and Hydra's own part of the config, before any plain value is set."""
+    def _base(self, settings: Mapping[str, Any]) -> _Base:
         words = []
         for key, value in settings.items():
             if key in self._groups:
@@ -105,7 +117,7 @@ class Composer:
                 raise BadInput(f"{_first_line(error)}: check the keys against --help") from None
             OmegaConf.set_struct(config, False)
             hydra = config.pop("hydra")
-            self._composed[tuple(words)] = config, hydra
+            self._composed[tuple(words)] = _Base(pickle.dumps(config), hydra, _leaves(config))
         return self._composed[tuple(words)]
 
 
@@ -122,11 +134,13 @@ def _own_hydra() -> Iterator[None]:
             GlobalHydra.instance().hydra = theirs
 
 
-def _leaves(config: DictConfig) -> list[str]:
-    def walk(node: Any, prefix: str) -> list[str]:
+def _leaves(config: DictConfig) -> Config:
+    def walk(node: Any, prefix: str) -> Config:
         if not isinstance(node, dict) or not node:
-            return [prefix[:-1]]
-        return [leaf for key, child in node.items() for leaf in walk(child, f"{prefix}{key}.")]
+            return {prefix[:-1]: node}
+        return {
+            x: y for key, child in node.items() for x, y in walk(child, f"{prefix}{key}.").items()
+        }
 
     return walk(OmegaConf.to_container(config), "")
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from runner.config.composer import Config
 from runner.core.errors import BadInput, number, one_of, whole
+from runner.core.files import require_writable
 from runner.core.problem import DTYPES, OPS, Array, Problem, check_sides, factor
 from runner.measure.inputs import Constant, File, Ramp, Source
 from runner.measure.job import Component, Job
-from runner.results.folder import require_writable
 
 _LARGEST_COUNT = 2**63 - 1  # what a table's column holds
 _LONGEST_WAIT = 10**6  # seconds; about the most that the system's poll takes
@@ -41,9 +41,9 @@ def make_job(config: Config, given: Collection[str], index: int | None = None) -
         warmup=_count_or_auto(config, "warmup", 0),
         sample_seconds=_seconds(config, "sample_seconds"),
         timeout=_seconds(config, "timeout"),
-        cache=_switch(config, "cache"),
+        cache=switch(config, "cache"),
         save=_save_path(config["save"], index, files.values()),
-        show=_switch(config, "show"),
+        show=switch(config, "show"),
     )
 
 
@@ -56,7 +56,7 @@ def _problem(config: Config, given: Collection[str], arrays: dict[str, Array]) -
     op = one_of("op", config["op"], OPS)
     _count("size", config["size"], 1)
     sides = {side: _count(side, config[side], 1) for side in "mnk"}
-    trans = {name: _switch(config, f"trans_{name}") for name in "ab"}
+    trans = {name: switch(config, f"trans_{name}") for name in "ab"}
     # Each side that is settled, with what settled it.
     settled = {side: f"{side}={sides[side]}" for side in "mnk" if side in given}
 
@@ -152,6 +152,6 @@ def _seconds(config: Config, key: str) -> float:
     return number(key, config[key], 0.001, _LONGEST_WAIT)
 
 
-def _switch(config: Config, key: str) -> bool:
+def switch(config: Config, key: str) -> bool:
     states = {"true": True, "false": False, "on": True, "off": False}
     return states[one_of(key, str(config[key]).lower(), states)]

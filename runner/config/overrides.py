@@ -20,7 +20,7 @@ MOST_JOBS = 100_000
 Axes = dict[str, list[Any]]
 
 # Free text. Hydra's grammar would refuse accents and brackets in it, and read 007 as a number.
-_WHOLE_TEXT = ("label", "save", "hydra.run.dir", "hydra.sweep.dir")
+_WHOLE_TEXT = ("label", "save", "resume", "hydra.run.dir", "hydra.sweep.dir")
 _LISTED_TEXT = ("device", "input.a", "input.b", "input.c")
 _ALIASES = {("memory", "zero-copy"): "zero_copy"}
 

@@ -1,80 +1,166 @@
-"""From axes to the list of jobs that they ask for."""
+"""From axes to a sweep: where and how it runs, and the jobs that it asks for."""
 
+import importlib.util
 import itertools
 import json
 import math
 import shlex
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from omegaconf import OmegaConf
+
 from runner.config.composer import Composer, Config
-from runner.config.jobs import as_path, make_job
+from runner.config.jobs import as_path, make_job, switch
 from runner.config.overrides import MOST_JOBS, Axes
-from runner.core.errors import BadInput
+from runner.config.presets import Preset, expanded
+from runner.core.errors import BadInput, one_of, whole
+from runner.measure.job import Job
 from runner.measure.runs import Request
 
+Settings = dict[str, Any]
+
+_OF_THE_SWEEP = ("repeats", "resume", "report", "hydra.", "hydra/")
 # These change nothing about what is measured, so they are no part of a job's identity.
-_INCIDENTAL = ("label", "save", "show", "timeout", "hydra.", "hydra/")
+_INCIDENTAL = ("label", "save", "show", "timeout", *_OF_THE_SWEEP)
+_MOST_ROUNDS = 1000
 
 
-@dataclass(frozen=True)
 class Sweep:
     """A single run is a sweep of one job that may not be bad."""
 
-    requests: list[Request]
-    config: Config  # of the first job that has one
-    folder: Path | None  # if the user named one
-    swept: list[str]  # the keys that vary
+    def __init__(self, typed: Axes, composer: Composer, multirun: bool) -> None:
+        self._composer = composer
+        self.preset = preset = expanded(typed, composer)
+        self.many = multirun or preset.sweeps
+        self.swept = _swept(preset)
+        if self.swept and not self.many:
+            raise BadInput(f"{self.swept[0]} has several values: add -m to sweep over them")
+        for key in (x for x in self.swept if x.startswith(_OF_THE_SWEEP)):
+            raise BadInput(f"{key} holds for a whole sweep: give it one value")
+        if sum(math.prod(map(len, (preset.axes | x).values())) for x in preset.cases) > MOST_JOBS:
+            raise BadInput(f"this sweep has more than {MOST_JOBS} jobs: split it")
+        self._typed = typed
+        self.launcher = _launcher(preset.axes, composer)
+
+        self.config = config = self._first_config()
+        dirs = config.pop("hydra")
+        named = (dirs["sweep"] or dirs["run"]) if self.many else (dirs["run"] or dirs["sweep"])
+        self.folder: Path | None = as_path(named) if named else None  # if the user named one
+        self.resumes = config["resume"] is not None
+        if self.resumes:
+            # A batch script may name its folder and resume it, from its first run on.
+            anew = self.folder == as_path(config["resume"]) and not any(self.folder.glob("*.csv"))
+            self.folder, self.resumes = as_path(config["resume"]), not anew
+        self.repeats = whole("repeats", config["repeats"])
+        if self.repeats > _MOST_ROUNDS:
+            raise BadInput(f"repeats={self.repeats} is too many: give at most {_MOST_ROUNDS}")
+        self.reports = switch(config, "report")
+
+    def requests(
+        self, suits: Callable[[Job], bool] = lambda _: True, taken: Mapping[str, int] = {}
+    ) -> list[Request]:
+        """The jobs that `suit` their device. `taken` has the numbers of those that have run."""
+        requests: dict[str, Request] = {}
+        numbers, used = set(taken.values()), set[str]()
+        free = (x for x in itertools.count() if x not in numbers)
+        number = next(free)
+        for settings, config in self._configs():
+            used |= settings.keys()
+            if (requested := _requested(settings)) in requests:
+                continue
+            own, label = taken.get(requested, number), settings.get("label", "")
+            job: Job | BadInput
+            try:
+                if isinstance(config, BadInput):
+                    raise config
+                job, label = (
+                    make_job(config, settings, own if self.swept else None),
+                    config["label"],
+                )
+                if not suits(job):
+                    continue
+            except BadInput as refusal:
+                job = refusal
+            requests[requested] = Request(own, requested, str(label), job)
+            number = next(free) if own == number else number
+
+        refusals = [x.job for x in requests.values() if isinstance(x.job, BadInput)]
+        if not requests:
+            raise BadInput("none of the preset's sizes suits this device: give size=")
+        if len(refusals) == len(requests):
+            raise refusals[0]
+        for key in self._typed.keys() & self.preset.axes.keys() - used:
+            raise BadInput(
+                f"no {key.lstrip('+').split('.')[0]} in this sweep has {key}: see --help"
+            )
+        return list(requests.values())
+
+    def _first_config(self) -> Config:
+        refusal = None
+        for _, config in self._configs():
+            if not isinstance(config, BadInput):
+                return config
+            refusal = refusal or config
+        assert refusal
+        raise refusal
+
+    def _configs(self) -> Iterator[tuple[Settings, Config | BadInput]]:
+        for case in self.preset.cases:
+            axes = self.preset.axes | case
+            for values in itertools.product(*axes.values()):
+                settings = dict(zip(axes, values, strict=True))
+                try:
+                    settings = {x: y for x, y in settings.items() if self._applies(settings, x)}
+                    yield settings, self._composer.config(settings)
+                except BadInput as refusal:
+                    yield settings, refusal
+
+    def _applies(self, settings: Settings, key: str) -> bool:
+        """A sweep drops a parameter from the jobs whose kernel or strategy lacks it."""
+        parameter = key.lstrip("+").startswith(("kernel.", "memory."))
+        return not (self.many and parameter) or self._composer.knows(settings, key)
 
 
-def plan_sweep(axes: Axes, composer: Composer, multirun: bool) -> Sweep:
-    swept = [key for key, values in axes.items() if len(values) > 1]
-    if swept and not multirun:
-        raise BadInput(f"{swept[0]} has several values: add -m to sweep over them")
-    if math.prod(map(len, axes.values())) > MOST_JOBS:
-        raise BadInput(f"this sweep has more than {MOST_JOBS} jobs: split it")
-    if axes.get("hydra/launcher", ["basic"]) != ["basic"] or "hydra/sweeper" in axes:
-        raise BadInput("jobs run here, one at a time: leave out hydra/launcher and hydra/sweeper")
-
-    requests: dict[str, Request] = {}
-    configs, used = [], set[str]()
-    for values in itertools.product(*axes.values()):
-        settings = dict(zip(axes, values, strict=True))
-        try:
-            if multirun:
-                settings = {x: y for x, y in settings.items() if _applies(composer, settings, x)}
-            config = composer.config(settings)
-            configs.append(config)
-            job = make_job(config, settings, len(requests) if swept else None)
-            request = Request(_requested(settings), str(config["label"]), job)
-        except BadInput as refusal:
-            request = Request(_requested(settings), str(settings.get("label", "")), refusal)
-        used |= settings.keys()
-        requests.setdefault(request.requested, request)
-
-    ordered = list(requests.values())
-    refusals = [request.job for request in ordered if isinstance(request.job, BadInput)]
-    if len(refusals) == len(ordered):
-        raise refusals[0]
-    for key in axes.keys() - used:
-        raise BadInput(f"no {key.partition('.')[0]} in this sweep has {key}: see --help")
-    folders = configs[0].pop("hydra")
-    named = (
-        (folders["sweep"] or folders["run"]) if multirun else (folders["run"] or folders["sweep"])
-    )
-    return Sweep(ordered, configs[0], as_path(named) if named else None, swept)
+@dataclass(frozen=True)
+class Launcher:
+    kind: str  # slurm or local
+    settings: Mapping[str, Any]
 
 
-def _applies(composer: Composer, settings: dict[str, Any], key: str) -> bool:
-    """A sweep drops a parameter from the jobs whose kernel or strategy lacks it."""
-    return not key.startswith(("kernel.", "memory.")) or composer.knows(settings, key)
+def _launcher(axes: Axes, composer: Composer) -> Launcher | None:
+    if "hydra/sweeper" in axes:
+        raise BadInput("sweeps try every combination: leave out hydra/sweeper, or use `tune`")
+    settings = {x: y[0] for x, y in axes.items() if x.lstrip("+").startswith("hydra")}
+    name = settings.get("hydra/launcher", "basic")
+    if one_of("hydra/launcher", name, ("basic", "submitit_slurm", "submitit_local")) == "basic":
+        return None
+    if not importlib.util.find_spec("submitit"):
+        raise BadInput(f'hydra/launcher={name} needs the slurm extra: pip install ".[slurm]"')
+    found: Any = OmegaConf.to_container(composer.hydra_config(settings).launcher)
+    return Launcher(name.removeprefix("submitit_"), found)
 
 
-def _requested(settings: dict[str, Any]) -> str:
+def _swept(preset: Preset) -> list[str]:
+    """The keys that vary."""
+    whole_cases = [preset.axes | case for case in preset.cases]
+    keys = dict.fromkeys(key for case in whole_cases for key in case)
+    return [
+        key
+        for key in keys
+        if any(
+            len(x.get(key, ())) > 1 or x.get(key) != whole_cases[0].get(key) for x in whole_cases
+        )
+    ]
+
+
+def _requested(settings: Settings) -> str:
     """The words that repeat the job, in one order whatever order they were typed in."""
-    return shlex.join(
+    words = shlex.join(
         f"{key}={value if isinstance(value, str) else json.dumps(value, separators=(',', ':'))}"
         for key, value in sorted(settings.items())
         if not key.startswith(_INCIDENTAL)
     )
+    return words.encode(errors="backslashreplace").decode()  # as a table will hold it

@@ -16,6 +16,10 @@ class Wrong(Exception):
     """Verification failed."""
 
 
+class Failed(Exception):
+    """Work outside a job, and so with no row to record it in, crashed or hung."""
+
+
 def whole(key: str, value: object, least: int = 1) -> int:
     """`value`, if it is an integer of at least `least`."""
     if isinstance(value, bool) or not isinstance(value, int) or value < least:

@@ -9,6 +9,8 @@ from typing import BinaryIO
 
 import platformdirs
 
+from runner.core.errors import BadInput
+
 PACKAGE = Path(__file__).resolve().parent.parent
 
 
@@ -22,6 +24,19 @@ def cache_folder() -> Path:
     """The folder for what can be made again: program binaries and kernels' proofs."""
     chosen = os.environ.get("MATMUL_RUNNER_CACHE")
     return Path(chosen) if chosen else platformdirs.user_cache_path("matmul-runner")
+
+
+def store_folder() -> Path:
+    """The folder for what was measured and is kept: ceilings and tuned parameters."""
+    chosen = os.environ.get("MATMUL_RUNNER_DATA")
+    return Path(chosen) if chosen else platformdirs.user_data_path("matmul-runner")
+
+
+def require_writable(folder: Path, what: str) -> None:
+    """Refuse before the work is done what could not be written after it."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        raise BadInput(f"{what} cannot be written, since {nearest} is no writable folder")
 
 
 @contextmanager

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 PHASES = ("upload", "kernel", "download")
@@ -32,16 +33,18 @@ class Iteration:
     overlaps: bool = False  # kernels ran between transfers, so the gaps are not theirs
     on_host: bool = False  # the host computed it, so all of its time is the kernel's
 
-    @property
+    @cached_property
     def work(self) -> list[Command]:
         """Without the maps and unmaps that move nothing: NVIDIA gives those stale timestamps."""
         return [command for command in self.commands if command.bytes or command.phase == "kernel"]
 
     def phase_ms(self, phase: str) -> float | None:
         """Kernels count from the first start to the last end; anything else, while one ran."""
-        if not any(command.phase == phase for command in self.commands):
-            return self.total_ms if self.on_host and phase == "kernel" else None
         spans = [(c.started, c.ended) for c in self.work if c.phase == phase]
+        if not spans and not any(command.phase == phase for command in self.commands):
+            return self.total_ms if self.on_host and phase == "kernel" else None
+        if len(spans) == 1:
+            return (spans[0][1] - spans[0][0]) / 1e6
         if phase == "kernel" and not self.overlaps:
             return (max(end for _, end in spans) - min(start for start, _ in spans)) / 1e6
         return _covered(spans) / 1e6
@@ -52,8 +55,8 @@ class Iteration:
     @property
     def overlap(self) -> float | None:
         """The share of the phases' time that running them at once has saved."""
-        phases = sum(self.phase_ms(phase) or 0 for phase in PHASES)
-        if not (self.overlaps and phases):
+        phases = sum(self.phase_ms(phase) or 0.0 for phase in PHASES if self.overlaps)
+        if not phases:
             return None
         return max(1 - _covered((c.started, c.ended) for c in self.work) / 1e6 / phases, 0)
 

@@ -1,4 +1,4 @@
-"""Rounding to whole tiles, cutting into them, and sizes in words."""
+"""Rounding to whole tiles, cutting into them, and numbers in words."""
 
 from collections.abc import Iterator
 
@@ -20,6 +20,13 @@ def spans(count: int, step: int) -> Iterator[slice]:
 def power_of_two(most: int) -> int:
     """The largest power of two that is no more than `most`, and at least 1."""
     return 1 << (max(most, 1).bit_length() - 1)
+
+
+def figure(value: float | None) -> str:
+    """At least three digits and no exponent, or a dash for nothing."""
+    if value is None:
+        return "-"
+    return f"{value:,.0f}" if value >= 999.5 else f"{value:#.3g}".rstrip(".")
 
 
 def in_bytes(count: int) -> str:

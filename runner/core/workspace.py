@@ -15,6 +15,7 @@ from runner.core.problem import Array, Problem
 from runner.core.timeline import Command
 from runner.core.units import in_bytes
 
+_TIME = cl.profiling_info
 _COMMANDS = {
     cl.command_type.NDRANGE_KERNEL: "launch",
     cl.command_type.WRITE_BUFFER: "write",
@@ -103,15 +104,15 @@ class Workspace:
     def record_kernels(self, events: Events) -> None:
         self._recorded.extend([("kernel", event, 0) for event in events])
 
-    def commands(self) -> list[Command]:
-        """The commands recorded since the last call, once they have ended."""
+    def commands(self, moved: bool = True) -> list[Command]:
+        """Those recorded since the last call, once they have ended. Bytes count if they `moved`."""
         queues = {self.queue.int_ptr: 0}
         commands = []
         for phase, event, nbytes in self._recorded:
             event.wait()
             name = _COMMANDS.get(event.command_type, "other")
             queue = queues.setdefault(event.command_queue.int_ptr, len(queues))
-            commands.append(Command(phase, name, queue, nbytes, *_timestamps(event)))
+            commands.append(Command(phase, name, queue, nbytes * moved, *_timestamps(event)))
         self.forget()
         return commands
 
@@ -162,7 +163,7 @@ class Workspace:
 def _timestamps(event: cl.Event) -> tuple[int, int, int, int]:
     """Zeros, which no check believes, where the driver has no times to give."""
     try:
-        times = event.profile
-        return times.queued, times.submit, times.start, times.end
+        time: Any = event.get_profiling_info  # a fifth of the cost of `event.profile`
+        return time(_TIME.QUEUED), time(_TIME.SUBMIT), time(_TIME.START), time(_TIME.END)
     except cl.Error:
         return 0, 0, 0, 0

@@ -30,6 +30,7 @@ class Compiler(Builder):
 
     def __init__(self, device: Device, cache: bool = True) -> None:
         self.device = device
+        self._context = device.context  # made here, so that it is no part of a build's time
         self.cache = cache
         self.milliseconds = 0.0
         self.sources: set[str] = set()  # the SHA-256 of each source that was asked for
@@ -52,7 +53,7 @@ class Compiler(Builder):
     def _compile(
         self, key: str, source: str, options: Sequence[str], edits: Sequence[tuple[str, str]]
     ) -> cl.Program:
-        program = cl.Program(self.device.context, source)
+        program = cl.Program(self._context, source)
         program.build(list(options), cache_dir=False)  # type: ignore[arg-type]  # no second cache
         binary: bytes = program.binaries[0]
         for old, new in edits:
@@ -74,6 +75,6 @@ class Compiler(Builder):
             return None
 
     def _from_binary(self, binary: bytes) -> cl.Program:
-        program = cl.Program(self.device.context, [self.device.handle], [binary])
+        program = cl.Program(self._context, [self.device.handle], [binary])
         program.build()
         return program

@@ -1,6 +1,7 @@
 """From the files in `kernels/` to launches on a queue."""
 
 import functools
+import platform
 from abc import abstractmethod
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import pyopencl as cl
 
+from runner.core.device import Facts
 from runner.core.files import data_folder
 from runner.core.kernel import Bound, Builder, Events, Panel, Plan, View
 from runner.core.problem import Problem
@@ -114,6 +116,11 @@ class Program:
             # Untyped scalars would cost pyopencl more than the launch itself.
             kernel.set_scalar_arg_dtypes([self._scalars.get(type(x)) for x in arguments])
         return Launch(self._kernels[name], size, group, arguments)
+
+
+def wide_vectors(facts: Facts) -> bool:
+    """The value of WIDE in `common.cl`."""
+    return facts.kind == "cpu" and facts.vector_width >= 16 and platform.machine() == "x86_64"
 
 
 def matrix_arguments(view: View) -> tuple[Argument, ...]:

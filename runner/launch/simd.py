@@ -2,7 +2,6 @@
 
 import functools
 import itertools
-import platform
 from dataclasses import dataclass
 
 from runner.core.errors import one_of
@@ -11,7 +10,7 @@ from runner.core.problem import Problem
 from runner.core.rules import tuned_settings
 from runner.core.units import ceil_div, round_up
 from runner.launch.fitting import check_counts, require_product
-from runner.launch.program import Launch, LaunchPlan, Program, gemm_arguments
+from runner.launch.program import Launch, LaunchPlan, Program, gemm_arguments, wide_vectors
 
 _STRIP = 48  # about this many rows of A are packed at a time
 _CARRIED_ROWS = 512
@@ -52,7 +51,7 @@ class _SimdPlan(LaunchPlan):
         strip = round_up(_STRIP, self._rows)
         defines: dict[str, object] = {key.upper(): value for key, value in params.items()}
         defines |= {"STRIP": strip, "PREFETCH": facts.kind == "cpu"}
-        defines["WIDE"] = facts.vector_width >= 16 and platform.machine() == "x86_64"
+        defines["WIDE"] = wide_vectors(facts)
         self._program = Program(builder, problem, ["simd.cl"], defines)
         self._threads, self._itemsize = facts.compute_units, itemsize
         self._strip, self._trans_a = strip, problem.trans_a

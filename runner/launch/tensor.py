@@ -28,7 +28,11 @@ class Tensor(Kernel):
 
     def plan(self, builder: Builder, problem: Problem) -> Plan:
         require_product("tensor", problem)
-        facts = builder.device.facts
+        plan = TensorPlan(builder, problem, self.setting(builder.device.facts, problem))
+        require_proof(builder, problem, plan)
+        return plan
+
+    def setting(self, facts: Facts, problem: Problem) -> Setting:
         if facts.capability < _AMPERE:
             raise Unsupported(
                 f"kernel=tensor needs an NVIDIA GPU from Ampere on, not {facts.name}: "
@@ -37,10 +41,5 @@ class Tensor(Kernel):
         if self.engine == "wgmma" and facts.capability != _HOPPER:
             raise Unsupported(f"kernel.engine=wgmma needs Hopper, not {facts.name}: use mma")
         engine = "wgmma" if facts.capability == _HOPPER and self.engine != "mma" else "mma"
-        plan = TensorPlan(builder, problem, self.setting(engine, facts, problem))
-        require_proof(builder, problem, plan)
-        return plan
-
-    def setting(self, engine: str, facts: Facts, problem: Problem) -> Setting:
         rules = tuned_settings(f"tensor_{engine}", self, facts, problem)
         return Setting(**{key: value for rule in reversed(rules) for key, value in rule.items()})

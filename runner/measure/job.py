@@ -59,6 +59,7 @@ class Job:
     cache: bool = True
     save: Path | None = None
     show: bool = False
+    carry: bool = False  # whether its inputs and references are kept for later jobs
 
 
 @dataclass
@@ -70,6 +71,7 @@ class Outcome:
     bad_input: bool = False  # the request was at fault, not the kernel or the device
     identity: Identity | None = None
     build_ms: float | None = None
+    first_ms: float | None = None  # planning, building and the first iteration
     sources: list[str] = field(default_factory=list)  # the hashes of the programs' sources
     warmups: list[Iteration] = field(default_factory=list)
     iterations: list[Iteration] = field(default_factory=list)

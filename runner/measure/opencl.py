@@ -80,9 +80,7 @@ class OpenCLSubject(Subject):
         else:
             staging = strategy.run(self._inputs, self._output)
         total_ms = clock()
-        commands = self.space.commands()
-        if strategy.copied() == "no":
-            commands = [command._replace(bytes=0) for command in commands]
+        commands = self.space.commands(moved=strategy.copied() != "no")
         return Iteration(total_ms, commands, *staging, overlaps=strategy.overlaps)
 
     def result(self) -> Array:

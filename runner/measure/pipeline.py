@@ -7,18 +7,21 @@ from contextlib import closing
 import numpy as np
 import pyopencl as cl
 
+from runner.core import blas
 from runner.core.discovery import choose_devices
 from runner.core.errors import BadInput, Unsupported, Wrong
 from runner.core.files import replacing
 from runner.core.host import host_memory
 from runner.core.problem import Array, Problem
 from runner.core.subject import Baseline, Subject
+from runner.core.timeline import Stopwatch
 from runner.core.units import in_bytes
 from runner.launch.compiler import Compiler
-from runner.measure.inputs import File, make_inputs
+from runner.measure.carried import keep_within, reference_for
+from runner.measure.inputs import File
 from runner.measure.job import Job, Outcome
 from runner.measure.reference import Reference
-from runner.measure.sampling import sample, wait_until_quiet, warm_up
+from runner.measure.sampling import sample, warm_up
 from runner.measure.shared import opencl_subject
 from runner.measure.verify import verify
 
@@ -49,17 +52,17 @@ def _run(job: Job, outcome: Outcome, report: Callable[[str, float], None]) -> No
     problem = job.problem
     report("building", 0)
     _require_host_memory(problem, copies=1)
-    subject, compilers = _subject(job)
+    subject, compilers, planning_ms = planned(job)
     outcome.identity = subject.identity
     _require_host_memory(problem, copies=1 + subject.host_copies)
     flushes = not subject.identity.facts.get("subnormals", True)
 
-    def check(inputs: Mapping[str, Array], random: bool, when: str) -> tuple[Array, float]:
+    def check(reference: Reference, when: str) -> tuple[Array, float]:
         result = subject.result().copy()
         try:
             if damage := subject.damage():
                 raise Wrong(damage)
-            return result, verify(Reference(problem, inputs, random, flushes), result, job.seed)
+            return result, verify(reference, result, job.seed)
         except Wrong as fault:
             raise Wrong(f"{fault}{when}") from None
 
@@ -67,11 +70,15 @@ def _run(job: Job, outcome: Outcome, report: Callable[[str, float], None]) -> No
         report("preparing", 0)
         subject.open()
         outcome.identity = subject.identity
-        inputs = make_inputs(problem, job.sources, job.seed)
-        subject.load(inputs)
-        wait_until_quiet()
+        reference = reference_for(job, job.sources, flushes, draw=0)
+        subject.load(reference.inputs)
+        blas.wait_for_threads()
         report("warming up", 0)
-        outcome.warmups = warm_up(subject.iterate, job.warmup, lambda x: report("warming up", x))
+        first = subject.iterate()
+        outcome.first_ms = planning_ms + first.total_ms
+        outcome.warmups = warm_up(
+            first, subject.iterate, job.warmup, lambda x: report("warming up", x)
+        )
         outcome.iterations = sample(
             subject.iterate, job.iterations, job.sample_seconds, lambda x: report("timing", x)
         )
@@ -81,27 +88,33 @@ def _run(job: Job, outcome: Outcome, report: Callable[[str, float], None]) -> No
             outcome.sources = sorted({x for compiler in compilers for x in compiler.sources})
 
         report("verifying", 0)
-        result, outcome.error = check(inputs, not job.sources, "")
+        result, outcome.error = check(reference, "")
         if job.show:
-            outcome.shown = _as_text({**inputs, "result": result})
+            outcome.shown = _as_text({**reference.inputs, "result": result})
 
         # A strategy that skips a transfer is right for as long as the inputs stay the same.
         report("verifying", 0.5)
-        inputs.clear()
-        inputs = make_inputs(problem, {}, job.seed, draw=1)
-        subject.load(inputs)
+        if not reference.room:
+            reference.inputs.clear()  # the subject holds on to them too
+        del reference
+        reference = reference_for(job, {}, flushes, draw=1)
+        subject.load(reference.inputs)
         subject.iterate()
         outcome.host_access = subject.host_access()
-        check(inputs, True, ", on fresh inputs")
+        check(reference, ", on fresh inputs")
     _save(job, result)
 
 
-def _subject(job: Job) -> tuple[Subject, list[Compiler]]:
+def planned(job: Job) -> tuple[Subject, list[Compiler], float]:
+    """The job's subject, the compilers that serve it, and how long making it took."""
     if isinstance(kernel := job.kernel.make(), Baseline):
-        memory = job.memory
-        return kernel.subject(job.problem, memory.name, memory.params, job.host, job.device), []
+        memory, clock = job.memory, Stopwatch()
+        subject = kernel.subject(job.problem, memory.name, memory.params, job.host, job.device)
+        return subject, [], clock()
     compilers = [Compiler(device, job.cache) for device in choose_devices(job.device)]
-    return opencl_subject(compilers, job.problem, job.kernel, job.memory, job.host), compilers
+    clock = Stopwatch()
+    subject = opencl_subject(compilers, job.problem, job.kernel, job.memory, job.host)
+    return subject, compilers, clock()
 
 
 def _require_host_memory(problem: Problem, copies: int) -> None:
@@ -113,6 +126,7 @@ def _require_host_memory(problem: Problem, copies: int) -> None:
             f"m={problem.m} n={problem.n} k={problem.k} needs {in_bytes(needed)} of memory, and "
             f"this machine has {in_bytes(present)}: use a smaller size"
         )
+    keep_within(present // 2 - needed)
 
 
 def _as_text(matrices: Mapping[str, Array]) -> dict[str, str]:

@@ -8,8 +8,11 @@ from dataclasses import asdict
 
 from runner.core.timeline import PHASES, Iteration
 from runner.measure.job import Job, Outcome
-from runner.results.schema import FORMAT, Record, Row
+from runner.results.ceilings import ceilings_of, peaks
+from runner.results.schema import FORMAT, TABLES, Record, Row
 from runner.results.statistics import events_are_credible, noise, unstable
+
+_KEPT = [name for name in TABLES["iterations"] if name.endswith("_ms")]
 
 
 def record(head: Row, job: Job | None, outcome: Outcome) -> Record:
@@ -28,27 +31,27 @@ def record(head: Row, job: Job | None, outcome: Outcome) -> Record:
         row |= {"device": facts["name"], "platform": facts["platform"], "driver": facts["driver"]}
 
     credible = events_are_credible(outcome.iterations)
+    times = [_times(iteration, credible) for iteration in outcome.warmups + outcome.iterations]
+    ceilings = ceilings_of(facts)
     if job and outcome.status == "ok":
-        row |= _figures(job.problem.flops, outcome, credible)
+        row |= _figures(job.problem.flops, outcome, times[len(outcome.warmups) :], credible)
+        row |= peaks(ceilings, row) if ceilings else {}
     iterations, events = [], []
     for index, iteration in enumerate(outcome.warmups + outcome.iterations):
-        key = {"job": head["job"], "round": 0, "iteration": index}
-        iterations.append(
-            key | {"warmup": index < len(outcome.warmups)} | _times(iteration, credible)
-        )
-        events += [key | command._asdict() for command in iteration.commands]
-    return Record(row, iterations, events, facts, outcome.sources)
+        iterations.append((index, index < len(outcome.warmups), *map(times[index].get, _KEPT)))
+        events += [(index, *command) for command in iteration.commands]
+    return Record(row, iterations, events, facts, outcome.sources, ceilings)
 
 
-def _figures(flops: int, outcome: Outcome, credible: bool) -> Row:
+def _figures(flops: int, outcome: Outcome, times: list[Row], credible: bool) -> Row:
     totals = [iteration.total_ms for iteration in outcome.iterations]
-    times = [_times(iteration, credible) for iteration in outcome.iterations]
     medians = {
         column: statistics.median(values)
         for column in times[0]
         if (values := [x for each in times if (x := each[column]) is not None])
     }
     row: Row = {"iterations": len(totals), "copied": outcome.copied, "error": outcome.error}
+    row["first_ms"] = outcome.first_ms
     if outcome.iterations[0].staging_ms:
         row["copied"] = "yes"
     row |= (
@@ -67,7 +70,7 @@ def _figures(flops: int, outcome: Outcome, credible: bool) -> Row:
     return row | {"flags": " ".join(flag for flag, raised in flags.items() if raised)}
 
 
-def _times(iteration: Iteration, credible: bool) -> dict[str, float | None]:
+def _times(iteration: Iteration, credible: bool) -> Row:
     phases = {f"{phase}_ms": iteration.phase_ms(phase) if credible else None for phase in PHASES}
     host = {x: getattr(iteration, x) for x in ("total_ms", "fill_ms", "consume_ms")}
     return phases | host | {"overlap": iteration.overlap if credible else None}

@@ -12,7 +12,7 @@ With u the unit roundoff of the sums, an element of A B may be off by:
 """
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable
 from functools import cached_property
 
 import numpy as np
@@ -22,19 +22,28 @@ from runner.core.units import spans
 
 _MARGIN = 16
 BLOCK = 2**22  # elements that are widened to float64 at a time, which bounds the memory
+Arrays = tuple[Array, ...]
 
 
 class Reference:
-    """`flushes` says that the device may treat subnormal numbers as zero, as OpenCL allows."""
+    """`flushes` says that the device may treat subnormal numbers as zero, as OpenCL allows.
+
+    Up to `room` bytes of what has been worked out are kept for the next result to be judged.
+    """
 
     def __init__(
-        self, problem: Problem, inputs: Mapping[str, Array], statistical: bool, flushes: bool
+        self,
+        problem: Problem,
+        inputs: dict[str, Array],
+        statistical: bool,
+        flushes: bool,
     ) -> None:
-        self.problem = problem
+        self.problem, self.inputs = problem, inputs
+        self.room = self.kept_bytes = 0
+        self._kept: dict[Hashable, Arrays] = {}
         self.statistical = statistical
-        self.a = problem.oriented("a", inputs["a"])
         if problem.op == "asum":
-            self.a, self.b = np.abs(self.a), np.broadcast_to(1.0, (problem.k, 1))
+            self.b = np.broadcast_to(1.0, (problem.k, 1))
         else:
             self.b = problem.oriented("b", inputs["b"])
         self.c = inputs.get("c")
@@ -46,8 +55,20 @@ class Reference:
         self._rigorous = (problem.k + _MARGIN) * self._unit
         self.stored_unit = float(self._stored.eps) / 2
 
-    def block(self, rows: Array, columns: slice) -> tuple[Array, Array, Array]:
+    def kept(self, key: Hashable, work_out: Callable[[], Arrays]) -> Arrays:
+        if key in self._kept:
+            return self._kept[key]
+        arrays = work_out()
+        if (total := self.kept_bytes + sum(x.nbytes for x in arrays)) <= self.room:
+            self._kept[key], self.kept_bytes = arrays, total
+        return arrays
+
+    def block(self, rows: Array, columns: slice) -> Arrays:
         """For some elements: the values, their tolerances, and where a sum may overflow."""
+        key = rows.tobytes(), columns.start, columns.stop
+        return self.kept(key, lambda: self._block(rows, columns))
+
+    def _block(self, rows: Array, columns: slice) -> Arrays:
         problem = self.problem
         b = self.b[:, columns]
         values = problem.alpha * self.times(rows, b)
@@ -93,6 +114,11 @@ class Reference:
         for part in spans(self.problem.k, BLOCK // max(total.shape)):
             total += through(_wide(self.a[rows, part])) @ through(_wide(right[part]))
         return total
+
+    @cached_property
+    def a(self) -> Array:
+        a = self.problem.oriented("a", self.inputs["a"])
+        return np.abs(a) if self.problem.op == "asum" else a
 
     @cached_property
     def row_scales(self) -> Array:

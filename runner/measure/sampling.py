@@ -1,25 +1,26 @@
 """How long to warm up, and how long to sample."""
 
 import math
-import time
 from collections.abc import Callable
 
 from runner.core.timeline import Iteration, Stopwatch
 from runner.results.statistics import noise
 
 _WARMUP_MS = 100  # long enough for clocks to rise and caches to fill
-_MOST_WARMUPS = 100
+_MOST_WARMUPS = 30
 _LEAST_SAMPLING_MS = 200  # a shorter burst can be steady and still not be typical
-_FEWEST, _ENOUGH, _MOST = 3, 10, 1000
+_FEWEST, _ENOUGH, _MOST = 3, 10, 120  # beyond, rounds tell more than samples do
 _SETTLED = 0.005  # the standard error of the median, relative to it
 
 Iterate = Callable[[], Iteration]
 Progress = Callable[[float], None]
 
 
-def warm_up(iterate: Iterate, count: int | None, progress: Progress) -> list[Iteration]:
-    """The first call may still compile or allocate, so it is made even for a count of 0."""
-    done = [iterate()]
+def warm_up(
+    first: Iteration, iterate: Iterate, count: int | None, progress: Progress
+) -> list[Iteration]:
+    """The `first` call may still have compiled or allocated, so it is never a sample."""
+    done = [first]
     clock = Stopwatch()
     if count is not None:
         return (done + _repeat(iterate, count - 1, progress))[:count]
@@ -47,16 +48,6 @@ def sample(
         if len(done) % _ENOUGH == 0 and clock() >= _LEAST_SAMPLING_MS and _settled(done):
             break
     return done
-
-
-def wait_until_quiet() -> None:
-    """Let this process's other threads stop: OpenBLAS's spin for a while after each call."""
-    clock = Stopwatch()
-    while clock() < 500:
-        before = time.process_time()
-        time.sleep(0.005)
-        if time.process_time() - before < 0.001:
-            return
 
 
 def _repeat(iterate: Iterate, count: int, progress: Progress) -> list[Iteration]:

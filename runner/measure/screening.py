@@ -11,57 +11,66 @@ import numpy as np
 
 from runner.core.problem import Array
 from runner.core.units import ceil_div, spans
-from runner.measure.reference import BLOCK, Reference
+from runner.measure.reference import BLOCK, Arrays, Reference
 
 _GROUPS = 64
 
 
-def suspect_rows(reference: Reference, result: Array, random: np.random.Generator) -> Array:
+def suspect_rows(reference: Reference, result: Array, seed: int) -> Array:
     problem = reference.problem
-    width = max(ceil_div(problem.n, _GROUPS), 32)
+    weights, expected, tolerance = reference.kept(seed, lambda: _sums(reference, seed))
+    suspects = []
+    for rows in spans(problem.m, BLOCK // problem.n):
+        c = result[rows].astype(np.float64)
+        residual = _grouped(c, weights) - expected[rows]
+        # Each element is also rounded as it is stored.
+        rounding = 3 * reference.stored_unit * np.sqrt(_grouped(c * c, weights * weights))
+        threshold = tolerance[rows] + rounding
+        clean = (np.abs(residual) <= threshold) & np.isfinite(threshold)
+        suspects.append(rows.start + np.flatnonzero(~clean.all(axis=1)))
+    return np.concatenate(suspects)
+
+
+def _sums(reference: Reference, seed: int) -> Arrays:
+    """The columns' weights, what C X must come to, and how far off it may be."""
+    problem, random = reference.problem, np.random.default_rng(seed)
     # No two weights are equal, so that equal errors do not cancel.
     weights = random.uniform(1, 1.25, problem.n) * random.choice([-1, 1], problem.n)
     if not reference.statistical:  # a large column must not hide the small ones beside it
         largest = np.maximum(reference.b.max(axis=0), -reference.b.min(axis=0)).astype(np.float64)
         weights /= np.where(largest > 0, largest, largest.max() or 1)
 
-    def grouped(matrix: Array, by: Array) -> Array:
-        """`matrix` times X, for the weights `by`."""
-        sums = np.empty((len(matrix), ceil_div(problem.n, width)))
-        for group, columns in enumerate(spans(problem.n, width)):
-            sums[:, group] = matrix[:, columns] @ by[columns]
-        return sums
-
     sizes = np.abs(weights)
-    b_sums = grouped(reference.b, weights)
+    b_sums = _grouped(reference.b, weights)
     if reference.statistical:
-        b_scale = grouped(reference.column_norms[None], sizes)
+        b_scale = _grouped(reference.column_norms[None], sizes)
     else:
         parts = spans(problem.k, BLOCK // problem.n)
-        b_scale = np.vstack(
-            [
-                grouped(reference.magnitudes(reference.b[part].astype(np.float64)), sizes)
-                for part in parts
-            ]
-        )
-    counts = grouped(np.ones((1, problem.n)), np.ones(problem.n))
+        magnitudes = (reference.magnitudes(reference.b[x].astype(np.float64)) for x in parts)
+        b_scale = np.vstack([_grouped(part, sizes) for part in magnitudes])
+    counts = _grouped(np.ones((1, problem.n)), np.ones(problem.n))
 
-    suspects = []
+    expected, tolerance = np.empty((2, problem.m, counts.size))
     for rows in spans(problem.m, BLOCK // problem.n):
-        c = result[rows].astype(np.float64)
-        residual = grouped(c, weights) - problem.alpha * reference.times(rows, b_sums)
+        expected[rows] = problem.alpha * reference.times(rows, b_sums)
         old = np.zeros(1)
         if reference.c is not None:
-            residual -= problem.beta * grouped(reference.c[rows], weights)
-            old = abs(problem.beta) * grouped(np.abs(reference.c[rows]), sizes)
+            expected[rows] += problem.beta * _grouped(reference.c[rows], weights)
+            old = abs(problem.beta) * _grouped(np.abs(reference.c[rows]), sizes)
         if reference.statistical:
             scale = reference.row_scales[rows, None] * b_scale
         else:
             scale = reference.times(rows, b_scale, reference.magnitudes)
-        # The tolerance of one average element, raised where the noise of a wide group needs it,
-        # and the noise of rounding each element as it is stored.
-        threshold = reference.tolerance(scale / counts, old / counts) * max(1, math.sqrt(width) / 8)
-        threshold += 3 * reference.stored_unit * np.sqrt(grouped(c * c, weights * weights))
-        clean = (np.abs(residual) <= threshold) & np.isfinite(threshold)
-        suspects.append(rows.start + np.flatnonzero(~clean.all(axis=1)))
-    return np.concatenate(suspects)
+        tolerance[rows] = reference.tolerance(scale / counts, old / counts)
+    # That of one average element, raised where the noise of a wide group needs it.
+    return weights, expected, tolerance * max(1, math.sqrt(_width(problem.n)) / 8)
+
+
+def _width(columns: int) -> int:
+    return max(ceil_div(columns, _GROUPS), 32)
+
+
+def _grouped(matrix: Array, weights: Array) -> Array:
+    """`matrix` times X."""
+    groups = spans(len(weights), _width(len(weights)))
+    return np.stack([matrix[:, columns] @ weights[columns] for columns in groups], axis=1)

@@ -1,13 +1,16 @@
 """The process that jobs run in, seen from inside."""
 
 import contextlib
+import ctypes
 import os
 import signal
 import sys
 import threading
 import time
 from multiprocessing.connection import Connection
+from typing import Any
 
+from runner.core.errors import BadInput, Failed
 from runner.measure.job import Job, Outcome
 from runner.measure.pipeline import measure
 
@@ -23,14 +26,23 @@ def main() -> None:
         nonlocal last_stage, last_time
         if stage != last_stage or time.monotonic() - last_time > _REPORT_EVERY:
             last_stage, last_time = stage, time.monotonic()
-            channel.send((outcome.identity, stage, done))
+            channel.send((False, (outcome.identity, stage, done)))
 
     with contextlib.suppress(EOFError, ConnectionError):
         while True:
-            job = channel.recv()
-            assert isinstance(job, Job)
-            last_stage = ""
-            channel.send(measure(job, report))
+            question, last_stage = channel.recv(), ""
+            answer = measure(question, report) if isinstance(question, Job) else _answer(question)
+            ctypes.CDLL(None).fflush(None)  # a kernel's printf, since this process ends by a kill
+            channel.send((True, answer))
+
+
+def _answer(task: Any) -> object:
+    try:
+        return task()
+    except BadInput as refusal:
+        return refusal
+    except Exception as error:
+        return Failed(f"{type(error).__name__}: {error}")
 
 
 def _die_with_parent(lifeline: int) -> None:

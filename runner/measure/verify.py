@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 
+from runner.core import blas
 from runner.core.errors import Wrong
 from runner.core.problem import Array
 from runner.core.units import spans
@@ -17,15 +18,17 @@ _SAMPLED_ROWS = 64
 def verify(reference: Reference, result: Array, seed: int) -> float:
     """The relative error of `result` in the Frobenius norm. Raises `Wrong` at a bad element."""
     problem = reference.problem
-    with np.errstate(all="ignore"):  # users' data may hold Inf and NaN
+    with (
+        blas.threads_for(problem.flops),
+        np.errstate(all="ignore"),
+    ):  # users' data may hold Inf and NaN
         rows = np.arange(problem.m)
         if (
             problem.m * problem.n * problem.k > EXACT_UP_TO
             and min(result.shape) > 2 * _SAMPLED_ROWS
         ):
-            random = np.random.default_rng(seed)
-            sample = random.choice(rows, _SAMPLED_ROWS, replace=False)
-            rows = np.union1d(sample, suspect_rows(reference, result, random))
+            sample = np.random.default_rng(seed).choice(rows, _SAMPLED_ROWS, replace=False)
+            rows = np.union1d(sample, suspect_rows(reference, result, seed))
         error = size = 0.0
         for part in spans(len(rows), 1024):
             faults = []

@@ -6,19 +6,28 @@ import signal
 import subprocess
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from multiprocessing import Pipe
+from typing import Any, TypeVar
 
+from runner.core.errors import BadInput, Failed
 from runner.measure.job import Job, Outcome
 
 # Not `multiprocessing`, whose children import the caller's main script. The import path is ours.
 _START = "import sys; sys.path[:] = sys.argv[3:]; import runner.measure.serve as s; s.main()"
+_Answer = TypeVar("_Answer")
 
 
 class Worker:
-    """Runs jobs one at a time, in a process that is reused for as long as it is healthy."""
+    """Runs jobs one at a time, in a process that is reused for as long as it is healthy.
 
-    def __init__(self) -> None:
+    The process runs under the command in `prefix`, with more variables in its `environment`.
+    """
+
+    def __init__(
+        self, prefix: Sequence[str] = (), environment: Mapping[str, str] | None = None
+    ) -> None:
+        self._prefix, self._environment = prefix, environment or {}
         self._process: subprocess.Popen[bytes] | None = None
 
     def start(self) -> subprocess.Popen[bytes]:
@@ -30,36 +39,61 @@ class Worker:
             with channel, lifeline:
                 ends = channel.fileno(), lifeline.fileno()
                 self._process = subprocess.Popen(
-                    [sys.executable, "-c", _START, *map(str, ends), *sys.path],
+                    [*self._prefix, sys.executable, "-c", _START, *map(str, ends), *sys.path],
                     stdin=subprocess.DEVNULL,
+                    env={**os.environ, **self._environment},
                     pass_fds=ends,
                     start_new_session=True,  # Ctrl-C reaches only us; `close` ends its children too
                 )
         return self._process
 
     def run(self, job: Job, progress: Callable[[str, float], None] = lambda *_: None) -> Outcome:
-        process = self.start()
-        deadline = time.monotonic() + job.timeout
         outcome, stage = Outcome(), "starting"
+
+        def note(report: Any) -> None:
+            nonlocal stage
+            outcome.identity, stage, done = report
+            progress(stage, done)
+
         try:
-            self._channel.send(job)
-            while self._channel.poll(max(deadline - time.monotonic(), 0)):
-                message = self._channel.recv()
-                if isinstance(message, Outcome):
-                    # After a failure, the driver's state or the process's memory may be spoilt.
-                    if message.status in ("wrong", "error") and not message.bad_input:
-                        self.close()
-                    return message
-                outcome.identity, stage, done = message
-                progress(stage, done)
+            outcome = self._ask(job, job.timeout, note)
+        except TimeoutError:
             outcome.status = "timeout"
             outcome.reason = (
                 f"still {stage} after {job.timeout:g} s: raise timeout if it needs more"
             )
-        except (EOFError, ConnectionError):
-            outcome.reason = f"the worker process {_ending(process.wait())} while {stage}"
-        self.close()
+        except Failed as ending:
+            outcome.reason = f"{ending} while {stage}"
+        # After a failure, the driver's state or the process's memory may be spoilt.
+        if outcome.status in ("wrong", "error") and not outcome.bad_input:
+            self.close()
         return outcome
+
+    def call(self, task: Callable[[], _Answer], timeout: float = 600) -> _Answer:
+        """What a function that can be pickled returns. Raises `BadInput` or `Failed`."""
+        try:
+            answer: _Answer = self._ask(task, timeout, lambda _: None)
+        except TimeoutError:
+            raise Failed(f"the device gave no answer within {timeout:g} s") from None
+        if isinstance(answer, BadInput | Failed):
+            raise answer
+        return answer
+
+    def _ask(self, question: object, timeout: float, note: Callable[[Any], None]) -> Any:
+        process = self.start()
+        deadline = time.monotonic() + timeout
+        try:
+            self._channel.send(question)
+            while self._channel.poll(max(deadline - time.monotonic(), 0)):
+                final, message = self._channel.recv()
+                if final:
+                    return message
+                note(message)
+            failure: Exception = TimeoutError()
+        except (EOFError, ConnectionError):
+            failure = Failed(f"the worker process {_ending(process.wait())}")
+        self.close()
+        raise failure
 
     def close(self) -> None:
         if self._process is not None:

@@ -1,104 +1,173 @@
-"""The folder that a run or a sweep writes its tables to."""
+"""The folder that a run or a sweep writes its tables to, and that a resumed one adds to."""
 
 import csv
-import io
 import itertools
 import json
-import os
 import platform
-from collections.abc import Iterable, Mapping
+from array import array
+from collections import defaultdict
+from collections.abc import Mapping
 from datetime import datetime
 from importlib import metadata
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
+
 from runner.core.errors import BadInput
-from runner.core.files import replacing
-from runner.results.schema import FORMAT, TABLES, TEXT, Record, as_cell
+from runner.core.files import replacing, require_writable
+from runner.results.reading import read_table
+from runner.results.rounds import merged, rounds_of
+from runner.results.schema import FORMAT, TABLES, Record, Row
+from runner.results.writing import ResultsTable, append, encoded, prune
 
 _PACKAGES = ("matmul-runner", "pyopencl", "numpy", "hydra-core")
 _FILES = (*(f"{table}.csv" for table in TABLES), "meta.json")
+_SAMPLES = ("events", "iterations")
 
 
 class Folder:
-    """Checked when it is made, and created when the first job is added.
+    """Checked when it is made, and created when it is first needed.
 
-    `named` is the user's choice; without one, it is a new folder under `outputs/`.
+    `named` is the user's choice; without one, it is a new folder under `outputs/`. Each job is to
+    have `repeats` rounds.
     """
 
-    def __init__(self, named: Path | None, setting: Mapping[str, object]) -> None:
+    def __init__(
+        self,
+        named: Path | None,
+        setting: Mapping[str, object],
+        repeats: int = 1,
+        resume: bool = False,
+    ) -> None:
         self._wanted = named or Path("outputs", datetime.now().strftime("%Y-%m-%d_%H-%M-%S"))
-        self._named = named is not None
+        self._named, self.repeats = named is not None, repeats
         self.path: Path | None = None
+        self.rows: dict[str, Row] = {}  # by `requested`
+        self._totals: dict[int, array[float]] = defaultdict(lambda: array("d"))  # by job
         self._meta: dict[str, Any] = {"format": FORMAT, **setting, "devices": [], "sources": {}}
         require_writable(self._wanted, f"the folder {self._wanted}")
-        if named and any((named / name).exists() for name in _FILES):
+        if resume:
+            self._reopen(self._wanted)
+        elif named and any((named / name).exists() for name in _FILES):
             raise self._occupied()
 
-    def add(self, record: Record) -> None:
-        """The row of results goes last, so that a job which has one is whole."""
-        if self.path is None:
-            self.path = self._claim()
-            self._meta["versions"] = _versions()
-            for table, columns in TABLES.items():
-                _append(self.path / f"{table}.csv", [list(columns)])
-            self._write_meta(self.path)
-        devices, sources = self._meta["devices"], self._meta["sources"]
-        new_sources = {x: record.result["kernel"] for x in record.sources if x not in sources}
-        new_devices = [record.facts] if record.facts and record.facts not in devices else []
-        if new_sources or new_devices:
-            devices += new_devices
-            sources |= new_sources
-            self._write_meta(self.path)
-        tables = {"events": record.events, "iterations": record.iterations}
-        for table, rows in (tables | {"results": [record.result]}).items():
-            kinds = TABLES[table].items()
-            cells = ([_cell(row.get(name), kind) for name, kind in kinds] for row in rows)
-            _append(self.path / f"{table}.csv", cells)
+    def lacks(self, requested: str) -> range:
+        """The rounds that a job has yet to run. One that has failed runs no more."""
+        row = self.rows.get(requested)
+        if row is None:
+            return range(self.repeats)
+        return range(rounds_of(row), self.repeats if row["status"] == "ok" else 0)
 
-    def _claim(self) -> Path:
+    def add(self, record: Record) -> None:
+        """The next round of a job. Its row of results goes last, so a round in it is whole."""
+        path, row = self.claim(), record.result
+        old = self.rows.get(row["requested"])
+        job, turn = (old["job"], rounds_of(old)) if old else (row["job"], 0)
+        totals = self._totals[job]
+        totals.extend(total for _, warmup, *_, total in record.iterations if not warmup)
+        row = merged(old, row, totals) if old else row | {"rounds": 1}
+        self._note(record)
+        for table in _SAMPLES:
+            samples = ((job, turn, *cells) for cells in getattr(record, table))
+            append(path / f"{table}.csv", encoded(samples))
+        self._results.put(row)
+        self.rows[row["requested"]] = row
+        if not self.lacks(row["requested"]):
+            del self._totals[job]
+
+    def claim(self) -> Path:
         """Whoever creates `results.csv` owns the folder, so runs never share one."""
+        if self.path:
+            return self.path
         for attempt in itertools.count(1):
             path = self._wanted if attempt == 1 else Path(f"{self._wanted}_{attempt}")
             path.mkdir(parents=True, exist_ok=True)
             try:
-                (path / "results.csv").touch(exist_ok=False)
+                with (path / "results.csv").open("xb") as file:
+                    file.write(encoded([TABLES["results"]]))
                 break
             except FileExistsError:
                 if self._named:
                     raise self._occupied() from None
+        self._lock(path)
+        self._meta["versions"] = _versions()
+        self._open(path, [])
         return path
 
-    def _write_meta(self, path: Path) -> None:
-        with replacing(path / "meta.json") as file:
+    def close(self) -> None:
+        if self.path:
+            try:
+                self._results.flush()
+            finally:
+                self._held.release()
+
+    def _reopen(self, path: Path) -> None:
+        """Samples of a round that never reached `results.csv` are dropped: it will run again."""
+        if not (path / "results.csv").is_file():
+            raise BadInput(f"resume={path} holds no results.csv: name the folder of a sweep")
+        self._lock(path)
+        rows = read_table(path / "results.csv") if (path / "results.csv").stat().st_size else []
+        if any(row["job"] is None for row in rows):
+            raise BadInput(f"{path / 'results.csv'} has a row with no job number: mend it")
+        self.rows = {row["requested"] or "": row for row in rows}
+        rounds = {row["job"]: rounds_of(row) for row in rows}
+        unfinished = {row["job"] for key, row in self.rows.items() if self.lacks(key)}
+        try:
+            if (path / "meta.json").exists():
+                earlier = json.loads((path / "meta.json").read_text(encoding="utf-8-sig"))
+                resumed = [*earlier.get("resumed", []), self._meta.get("arguments")]
+                self._meta |= earlier | {"resumed": resumed}
+            for table in _SAMPLES:
+                if (file := path / f"{table}.csv").exists():
+                    prune(file, rounds)
+            if unfinished and file.exists():
+                with file.open(newline="") as lines:
+                    for x in csv.DictReader(lines):
+                        if x["warmup"] == "False" and int(x["job"]) in unfinished:
+                            self._totals[int(x["job"])].append(float(x["total_ms"]))
+        except (ValueError, LookupError, AttributeError):
+            raise BadInput(
+                f"meta.json, iterations.csv or events.csv in {path} has been edited: "
+                "restore it, or move it away"
+            ) from None
+        self._open(path, rows)
+
+    def _lock(self, path: Path) -> None:
+        self._held = FileLock(path / ".lock", thread_local=False)
+        try:
+            self._held.acquire(timeout=1)
+        except Timeout:
+            raise BadInput(f"a sweep is still writing to {path}: wait for it to end") from None
+
+    def _open(self, path: Path, rows: list[Row]) -> None:
+        self._results = ResultsTable(path / "results.csv", rows)
+        self.path = path
+        for table in _SAMPLES:
+            if not (file := path / f"{table}.csv").exists() or not file.stat().st_size:
+                append(file, encoded([TABLES[table]]))
+        self._write_meta()
+
+    def _note(self, record: Record) -> None:
+        meta = self._meta
+        news = {x: record.result["kernel"] for x in record.sources if x not in meta["sources"]}
+        meta["sources"] |= news
+        for key, found in ("devices", record.facts), ("ceilings", record.ceilings):
+            # As it will be read back, where a tuple has become a list.
+            if found and (stored := json.loads(json.dumps(found))) not in meta.get(key, []):
+                meta.setdefault(key, []).append(stored)
+                news[key] = found
+        if news:
+            self._write_meta()
+
+    def _write_meta(self) -> None:
+        with replacing(self.claim() / "meta.json") as file:
             file.write(json.dumps(self._meta, indent=2, default=str).encode() + b"\n")
 
     def _occupied(self) -> BadInput:
-        return BadInput(f"{self._wanted} already holds results: name another folder")
-
-
-def require_writable(folder: Path, what: str) -> None:
-    """Refuse before the work is done what could not be written after it."""
-    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
-        raise BadInput(f"{what} cannot be written, since {nearest} is no writable folder")
-
-
-def _cell(value: object, kind: str) -> object:
-    return as_cell(str(value)) if kind == TEXT and value is not None else value
-
-
-def _append(path: Path, rows: Iterable[list[Any]]) -> None:
-    """All of the rows or, if the disk is full, none."""
-    text = io.StringIO()
-    csv.writer(text).writerows(rows)
-    size = path.stat().st_size if path.exists() else 0
-    try:
-        with path.open("ab") as file:
-            file.write(text.getvalue().encode(errors="backslashreplace"))
-    except OSError:
-        os.truncate(path, size)
-        raise
+        return BadInput(
+            f"{self._wanted} already holds results: name another folder, or add to it with resume="
+        )
 
 
 def _versions() -> dict[str, str]:

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 FORMAT = 1
+STATUSES = ("ok", "wrong", "skipped", "error", "timeout")
 
 Row = dict[str, Any]
 
@@ -32,7 +33,10 @@ TABLES = {
         (TEXT, "copied"),
         (NUMBER, "error"),
         (TEXT, "flags"),
-        (NUMBER, "overlap fill_ms consume_ms"),
+        (NUMBER, "overlap fill_ms consume_ms first_ms"),
+        (NUMBER, "peak_gflops peak_memory_gbps peak_upload_gbps peak_download_gbps"),
+        (TEXT, "tuned by_round"),
+        (COUNT, "rounds"),
     ),
     "iterations": _columns(
         (COUNT, "job round iteration"),
@@ -48,13 +52,14 @@ TABLES = {
 
 
 class Record(NamedTuple):
-    """All that one job adds to a folder."""
+    """All that one round of a job adds to a folder."""
 
     result: Row
-    iterations: Sequence[Row]
-    events: Sequence[Row]
+    iterations: Sequence[Sequence[Any]]  # the cells of each row, from `iteration` on
+    events: Sequence[Sequence[Any]]
     facts: Mapping[str, object]  # of its device
     sources: Sequence[str]  # the hashes of its programs' sources
+    ceilings: Mapping[str, object] | None = None  # of its device, if that was probed
 
 
 def as_cell(text: str) -> str:

@@ -27,7 +27,18 @@ class Faulty(Kernel):
     fault: str
 
     def plan(self, builder, problem):
-        return FaultyPlan(builder, problem, self.fault)
+        fault = self.fault
+        if fault == "sign":
+            Path(f"{os.getpid()}.signed").touch()
+        if fault == "alone":  # fails if another job is here at the same time
+            Path("busy").touch(exist_ok=False)
+            time.sleep(1)
+            Path("busy").unlink()
+        if fault in ("later", "stall"):  # once the jobs in the file `countdown` have passed
+            left = int(Path("countdown").read_text())
+            Path("countdown").write_text(str(left - 1))
+            fault = "none" if left else {"later": "element", "stall": "hang"}[fault]
+        return FaultyPlan(builder, problem, fault)
 
 
 class FaultyPlan(Plan):

@@ -1,0 +1,1 @@
+"""From tables to answers: the report, and the comparison of two sweeps."""

@@ -1,0 +1,149 @@
+"""Two sets of results, matched job by job and judged."""
+
+import math
+import operator
+import shlex
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+
+from runner.analysis.intervals import change, drift, usual_spread
+from runner.core.errors import BadInput
+from runner.core.timeline import PHASES
+from runner.results.schema import Row
+from runner.results.words import keys_of, params_of
+
+_PARTS = ("total", *PHASES)
+_FALSE_ALARMS = 0.02  # the chance that a whole comparison has an interval which is too high
+_SHORT_MS, _MOST_SENSITIVE = 1, 10  # drift tells twice as much on this time, and more on less
+_SHORTEST_MS, _SMALLEST_SHARE = 0.1, 0.05  # of a phase that is judged
+_ERROR_GROWTH = 8  # another order of summation can cost a few times
+_UNITS = {"float16": 2.0**-11, "float64": 2.0**-53}
+_SAME_WORK = ("op", "dtype", "m", "n", "k")
+
+
+@dataclass(frozen=True)
+class Judgement:
+    part: str  # total, or a phase
+    before: float
+    after: float
+    low: float  # the interval of after over before
+    high: float
+    verdict: str  # faster, slower, same or unclear
+
+
+@dataclass
+class Pair:
+    name: str
+    before: Row | None
+    after: Row | None
+    judgements: list[Judgement] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)  # regressions other than of time
+    notes: list[str] = field(default_factory=list)
+
+    @property
+    def regressed(self) -> bool:
+        return bool(self.faults) or any(x.verdict == "slower" for x in self.judgements)
+
+
+def compare(
+    before: Sequence[Row], after: Sequence[Row], threshold: float
+) -> tuple[list[Pair], float]:
+    """The pairs, and the `drift`. A time is the same if it is within `threshold`, such as 0.05."""
+    pairs = _matched(before, after)
+    usual = {x: [usual_spread(rows, f"{x}_ms") for rows in (before, after)] for x in _PARTS}
+    tests = [(x, part, x.before or {}, x.after or {}) for x in pairs for part in _examine(x)]
+    moved = drift([new["total_ms"] / old["total_ms"] for _, x, old, new in tests if x == "total"])
+    for pair, part, old, new in tests:
+        times = old[f"{part}_ms"], new[f"{part}_ms"]
+        ratio = change(old, new, f"{part}_ms", usual[part])
+        low, high = ratio.interval(_FALSE_ALARMS / len(tests))
+        allowed = math.exp(-moved * min(1 + _SHORT_MS / min(times), _MOST_SENSITIVE))
+        low, high = low * min(allowed, 1), high * max(allowed, 1)
+        verdict = _verdict(ratio.value, low, high, 1 + threshold)
+        pair.judgements.append(Judgement(part, *times, low, high, verdict))
+    return pairs, moved
+
+
+def _verdict(ratio: float, low: float, high: float, limit: float) -> str:
+    """A change must pass the threshold, and its whole interval must pass half of it."""
+    if ratio > limit and low > math.sqrt(limit):
+        return "slower"
+    if ratio < 1 / limit and high < 1 / math.sqrt(limit):
+        return "faster"
+    return "same" if low >= 1 / limit and high <= limit else "unclear"
+
+
+def _examine(pair: Pair) -> list[str]:
+    """Notes all that is not a time, and returns the parts whose times can be judged."""
+    old, new = pair.before, pair.after
+    if new is None:
+        pair.faults.append("missing")
+        return []
+    if old is None or old["status"] != "ok" or new["status"] != "ok":
+        now = f"{new['status']}: {new['reason']}" if new["status"] != "ok" else "ok"
+        if old and old["status"] == "ok":
+            pair.faults.append(f"was ok, now {now}")
+        else:
+            pair.notes.append(f"was {old['status']}, now {now}" if old else f"new, {now}")
+        return []
+    if any(old[x] != new[x] for x in _SAME_WORK):
+        pair.notes.append("not the same problem any more, so the times are not compared")
+        return []
+    for column, params in ("kernel", "params"), ("memory", "memory_params"):
+        if old[column] != new[column]:
+            pair.notes.append(f"{column}=auto chose {new[column]}, not {old[column]}")
+        elif changes := _changes(params_of(old, params), params_of(new, params)):
+            pair.notes.append(f"{column} parameters: {changes}")
+    floor = _UNITS.get(new["dtype"], 2.0**-24)  # an exact result may become a rounded one
+    if None not in (old["error"], new["error"]) and new["error"] > _ERROR_GROWTH * max(
+        old["error"], floor
+    ):
+        pair.faults.append(f"the error grew from {old['error']:.1e} to {new['error']:.1e}")
+    # Under another strategy, time moves between the phases.
+    phases = PHASES if old["memory"] == new["memory"] else ()
+    return ["total", *(x for x in phases if _long_enough(x, old, new))]
+
+
+def _long_enough(phase: str, *rows: Row) -> bool:
+    times = [row[f"{phase}_ms"] for row in rows]
+    least = [max(_SHORTEST_MS, _SMALLEST_SHARE * row["total_ms"]) for row in rows]
+    return all(times) and any(map(operator.ge, times, least))
+
+
+def _changes(old: Row, new: Row) -> str:
+    keys = [x for x in old | new if old.get(x) != new.get(x) and x not in ("shares", "each")]
+    return ", ".join(f"{key} {old.get(key)} to {new.get(key)}" for key in keys)
+
+
+def _matched(before: Sequence[Row], after: Sequence[Row]) -> list[Pair]:
+    """By `requested`. `device=` counts only where it tells the jobs of one side apart."""
+    for rows in before, after:
+        if all(row["requested"] is None for row in rows) and len(rows) > 1:
+            raise BadInput(f"{rows[0]['folder']} lacks the column requested: restore it")
+    sides = [_by_name(rows, with_device=False) for rows in (before, after)]
+    if any(len({x["requested"] for x in rows}) > 1 for side in sides for rows in side.values()):
+        sides = [_by_name(rows, with_device=True) for rows in (before, after)]
+    pairs = []
+    for name in sides[0] | sides[1]:
+        old, new = (_only(side.get(name, []), name) for side in sides)
+        pairs.append(Pair(name or "(the defaults)", old, new))
+    return pairs
+
+
+def _by_name(rows: Sequence[Row], with_device: bool) -> dict[str, list[Row]]:
+    named = defaultdict(list)
+    for row in rows:
+        keys = keys_of(row)
+        words = (f"{x}={y}" for x, y in keys.items() if with_device or x != "device")
+        named[shlex.join(words)].append(row)
+    return named
+
+
+def _only(rows: Sequence[Row], name: str) -> Row | None:
+    if len(rows) > 1:
+        raise BadInput(
+            f"the job '{name}' is in both {rows[0]['folder']} and {rows[1]['folder']}: "
+            "name one run or sweep for each side"
+        )
+    return rows[0] if rows else None

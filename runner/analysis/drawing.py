@@ -1,0 +1,93 @@
+"""What the report's charts share: their look, their grid of panels, and their axes."""
+
+import io
+import textwrap
+import warnings
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import matplotlib as mpl
+from matplotlib.axes import Axes
+from matplotlib.axis import Axis
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
+
+INK, FAINT = "#1f2933", "#9aa5b1"
+PHASE_COLOURS = {"upload": "#e8963a", "kernel": "#2f6db5", "download": "#3aa675"}
+COLOURS = "#2f6db5 #e8963a #3aa675 #cf4b5a #8a63c7 #1fa8b8 #a9803d #d974b5 #7d9b2f #5f6b7a".split()  # noqa: SIM905
+
+_MOST_PANELS, _WIDTH = 4, 10.5
+_STYLE: Any = {
+    "font.size": 9,
+    "text.parse_math": False,  # names are text, whatever they hold
+    "text.color": INK,
+    "axes.edgecolor": FAINT,
+    "axes.titlesize": 9.5,
+    "axes.titleweight": "bold",
+    "axes.titlelocation": "left",
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.axisbelow": True,
+    "grid.color": "#e4e7eb",
+    "legend.frameon": False,
+    "legend.fontsize": 8.5,
+}
+_Item = TypeVar("_Item")
+
+
+class Chart(NamedTuple):
+    name: str  # of its file
+    png: bytes
+    left_out: int  # panels
+
+
+def chart(
+    name: str,
+    items: Sequence[_Item],
+    draw: Callable[[Axes, _Item], None],
+    height: Callable[[_Item], float] = lambda _: 3.4,
+) -> Chart | None:
+    """A panel for each of the first few `items`, one below the other. `height` is in inches."""
+    if not items:
+        return None
+    shown = items[:_MOST_PANELS]
+    heights, png = [height(item) for item in shown], io.BytesIO()
+    # Letters that the font lacks are drawn as boxes; the page has them as text.
+    with mpl.rc_context(_STYLE), warnings.catch_warnings(action="ignore", category=UserWarning):
+        figure = Figure((_WIDTH, sum(heights)), 120, layout="constrained")
+        grid = figure.subplots(len(shown), squeeze=False, height_ratios=heights)
+        for axes, item in zip(grid[:, 0], shown, strict=True):
+            draw(axes, item)
+        figure.savefig(png, format="png")
+    return Chart(name, png.getvalue(), len(items) - len(shown))
+
+
+def short(text: str, width: int = 44) -> str:
+    """On one line, and cut in the middle: names often differ only at the end."""
+    text = " ".join(text.split())
+    return text if len(text) <= width else f"{text[: width // 2 - 1]}…{text[-width // 2 :]}"
+
+
+def title(axes: Axes, text: str) -> None:
+    axes.set_title(textwrap.fill(short(text, 160), 100))
+
+
+def legend(axes: Axes) -> None:
+    """Beside the panel. Matplotlib would hide a label that starts with an underscore."""
+    handles, labels = axes.get_legend_handles_labels()
+    axes.legend(handles, map(short, labels), loc="upper left", bbox_to_anchor=(1.01, 1))
+
+
+def colours(names: Iterable[str]) -> dict[str, str]:
+    return {name: COLOURS[i % len(COLOURS)] for i, name in enumerate(dict.fromkeys(names))}
+
+
+def logarithmic(axes: Axes, side: str, label: Callable[[float], str] = "{:,g}".format) -> None:
+    """To be called once the data is drawn."""
+    axes.set(**{f"{side}scale": "log"})
+    axis: Axis = getattr(axes, f"{side}axis")
+    low, high = axis.get_view_interval()
+    steps = (1,) if high > 3000 * low else (1, 2, 5) if high > 8 * low else (1, 1.5, 2, 3, 5, 7)
+    axis.set_major_locator(LogLocator(subs=steps))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: label(value)))
+    axis.set_minor_locator(NullLocator())

@@ -1,0 +1,64 @@
+"""The report: findings, charts and a trace, with one page that holds the first two."""
+
+import base64
+from collections import Counter
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import jinja2
+
+from runner.analysis.charts import charts_of
+from runner.analysis.findings import Findings, findings_of
+from runner.analysis.panels import panels_of
+from runner.analysis.tables import read_jobs, with_rounds
+from runner.analysis.timelines import attach_timelines, trace_of
+from runner.core.files import replacing, require_writable
+from runner.core.units import figure
+from runner.results.ceilings import limit_of
+from runner.results.ranking import contests
+from runner.results.schema import STATUSES, Row
+from runner.results.words import devices_of, problem_in_words
+
+
+class Report(NamedTuple):
+    page: Path
+    findings: list[Findings]
+    failures: list[Row]  # and skipped jobs
+
+
+def write_report(paths: Sequence[Path], out: Path) -> Report:
+    require_writable(out, f"the folder {out}")
+    rows = with_rounds(read_jobs(paths))
+    panels = panels_of(rows)
+    attach_timelines(rows)
+    findings, charts = [findings_of(panel) for panel in panels], charts_of(panels)
+    failures = [row for row in rows if row["status"] != "ok"]
+    failures.sort(key=lambda row: row["status"] == "skipped")
+    counts = Counter(row["status"] for row in rows)
+
+    pages = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: "" if value is None else value,
+    )
+    pages.filters |= {"figure": figure, "problem": problem_in_words, "limit": limit_of}
+    page = pages.get_template("report.html").render(
+        findings=findings,
+        charts=[(x, base64.b64encode(x.png).decode()) for x in charts],
+        failures=failures,
+        jobs=[row for contest in contests(rows) for row in contest],
+        counts={status: counts[status] for status in STATUSES if counts[status]},
+        devices=devices_of(rows),
+        days=sorted({row["started"][:10] for row in rows if row["started"]}),
+        labels=list(dict.fromkeys(row["label"] for row in rows if row["label"])),
+        has_rounds=any(row["by_round"] for row in rows),
+    )
+    files = {f"report-{x.name}.png": x.png for x in charts}
+    files |= {"trace.json": trace_of(rows), "report.html": page.encode(errors="replace")}
+    for name, content in files.items():
+        with replacing(out / name) as file:
+            file.write(content)
+    return Report(out / "report.html", findings, failures)

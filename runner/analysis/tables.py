@@ -1,0 +1,69 @@
+"""The rows that an analysis starts from, checked for what it needs."""
+
+import csv
+import json
+import math
+import statistics
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from runner.core.errors import BadInput
+from runner.results.reading import read_results
+from runner.results.schema import STATUSES, TABLES, Row
+
+_NEEDED = ("kernel", "memory", "device", "dtype", "m", "n", "k", "total_ms")
+_DEFAULTS = {"op": "gemm", "host": "native", "alpha": 1.0, "beta": 0.0}
+_DEFAULTS |= {"trans_a": False, "trans_b": False}
+_TIMES = [name for name in TABLES["iterations"] if name.endswith("_ms")]
+
+
+def read_jobs(paths: Sequence[Path]) -> list[Row]:
+    """In the order in which they ran, however a spreadsheet has sorted them."""
+    rows = read_results(paths)
+    if not rows:
+        raise BadInput(f"there are no jobs in {', '.join(map(str, paths))}: run some first")
+    for row in rows:
+        where = f"job {row['job']} in {row['folder']}"
+        if row["status"] not in STATUSES:
+            raise BadInput(f"{where} has the status '{row['status'] or ''}': mend that cell")
+        row |= {name: usual for name, usual in _DEFAULTS.items() if row[name] is None}
+        for name in _NEEDED if row["status"] == "ok" else ():
+            if not (row[name] and (isinstance(row[name], str) or 0 < row[name] < math.inf)):
+                raise BadInput(f"{where} is ok, but has no valid {name}: restore that column")
+    return sorted(rows, key=lambda row: (row["started"] or "", row["folder"], row["job"] or 0))
+
+
+def with_rounds(rows: Sequence[Row]) -> Sequence[Row]:
+    """Fills in `by_round` from `iterations.csv`, where the column has been lost."""
+    lacking: dict[str, dict[int, Row]] = defaultdict(dict)
+    for row in rows:
+        if row["status"] == "ok" and not row["by_round"] and row["rounds"] != 1:
+            lacking[row["folder"]][row["job"]] = row
+    for folder, jobs in lacking.items():
+        for job, rounds in samples(Path(folder)).items():
+            if job in jobs and len(rounds) > 1:
+                own = {x: [y[x] for y in rounds.values() if y[x]] for x in _TIMES}
+                medians = {x: list(map(statistics.median, own[x])) for x in own}
+                jobs[job]["by_round"] = json.dumps(medians)
+    return rows
+
+
+def samples(folder: Path) -> dict[int, dict[int, dict[str, list[float]]]]:
+    """By job, round and column. Empty if the table is missing, or is not as it was written."""
+    found: dict[int, dict[int, dict[str, list[float]]]] = defaultdict(
+        lambda: defaultdict(lambda: defaultdict(list))
+    )
+    try:
+        for line in _lines(folder / "iterations.csv"):
+            if line["warmup"].lower() == "false":
+                for name in filter(line.get, _TIMES):
+                    found[int(line["job"])][int(line["round"])][name].append(float(line[name]))
+    except (OSError, ValueError, KeyError, AttributeError, csv.Error):
+        return {}
+    return found
+
+
+def _lines(path: Path) -> Iterator[dict[str, str]]:
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        yield from csv.DictReader(file)

@@ -1,0 +1,87 @@
+"""A run or a sweep from start to end, for the command line and for `runner.run`."""
+
+import contextlib
+import functools
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager, closing, nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from runner.config.composer import Composer
+from runner.config.overrides import Axes
+from runner.config.presets import Fit
+from runner.config.sweep import Sweep
+from runner.core.errors import BadInput
+from runner.measure.job import Job
+from runner.measure.runs import Progress, Request, run_all
+from runner.measure.worker import Worker
+from runner.results.ceilings import store_ceilings
+from runner.results.folder import Folder
+from runner.results.schema import Row
+
+if TYPE_CHECKING:
+    from runner.core.device import Facts
+    from runner.measure.cluster import Cluster
+
+Watcher = Callable[[Sequence[Request], Folder], AbstractContextManager[Progress]]
+
+
+class Done(NamedTuple):
+    sweep: Sweep
+    folder: Path
+    rows: list[Row]  # of the jobs that were asked for, with those that a resumed folder had
+    shown: list[dict[str, str]]
+
+
+def run_sweep(
+    axes: Axes,
+    composer: Composer,
+    multirun: bool,
+    arguments: object,
+    watcher: Watcher = lambda *_: nullcontext(lambda *_: None),
+) -> Done:
+    """Raises `BadInput` also for a single job that the device cannot do."""
+    with closing(Worker()) as worker:
+        if "hydra/launcher" not in axes:
+            worker.start()
+        sweep = Sweep(axes, composer, multirun)
+        setting = {"arguments": arguments, "config": sweep.config}
+        with closing(Folder(sweep.folder, setting, sweep.repeats, sweep.resumes)) as folder:
+            cluster = _cluster(sweep, folder)
+            taken = {requested: row["job"] for requested, row in folder.rows.items()}
+            requests = sweep.requests(_fitter(sweep.preset.fit, cluster or worker), taken)
+            if len(requests) > 1:
+                folder.claim()
+            with watcher(requests, folder) as progress:
+                if cluster:
+                    cluster.run_all(requests, progress)
+                shown = [] if cluster else run_all(requests, worker, folder, progress)
+    rows = [folder.rows[request.requested] for request in requests]
+    if not sweep.many and rows[0]["status"] == "skipped":
+        raise BadInput(rows[0]["reason"])
+    return Done(sweep, folder.claim(), rows, shown)
+
+
+def _cluster(sweep: Sweep, folder: Folder) -> "Cluster | None":
+    if sweep.launcher is None:
+        return None
+    from runner.measure.cluster import Cluster  # submitit is an extra
+
+    return Cluster(sweep.launcher.kind, sweep.launcher.settings, folder)
+
+
+def _fitter(fit: Fit | None, venue: "Worker | Cluster") -> Callable[[Job], bool]:
+    """A preset also probes its devices, for the report's sake."""
+    if fit is None:
+        return lambda _: True
+    from runner.measure.probe import survey  # it loads OpenCL, which other runs need not wait for
+
+    @functools.cache
+    def devices(wanted: str) -> list["Facts"]:
+        found = venue.call(functools.partial(survey, wanted))
+        with contextlib.suppress(OSError):
+            for _, ceilings in found:
+                store_ceilings(ceilings)
+        return [facts for facts, _ in found]
+
+    return lambda job: fit.suits(job, devices(job.device))

@@ -1,0 +1,66 @@
+"""Kernels that do nothing but arithmetic, or nothing at all, for `probe`."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import pyopencl as cl
+
+from runner.core.kernel import Builder
+from runner.core.problem import Problem
+from runner.core.units import power_of_two
+from runner.launch.program import Launch, Program, wide_vectors
+from runner.launch.tensor import Tensor
+from runner.launch.tensor_plan import BLOCK, ITEMS, LINE_BYTES, TensorPlan
+
+_CHAINS, _STEP = 12, 16
+_WAVES = 16  # work-groups for each compute unit
+
+
+class Peak(NamedTuple):
+    launch: Callable[[int], Launch]  # of so many steps
+    flops: int  # in each step
+
+
+def ordinary_peak(builder: Builder, dtype: str) -> Peak:
+    program, width, group = _program(builder, dtype)
+    items = builder.device.facts.compute_units * _WAVES * group
+    out = _zeros(builder, (items + _CHAINS) * width * 8)
+    return Peak(
+        lambda steps: program.launch("arithmetic", (items,), (group,), steps, 0.5, 1.0, out),
+        2 * items * width * _CHAINS * _STEP,
+    )
+
+
+def tensor_peak(builder: Builder, dtype: str) -> Peak:
+    """Raises `Unsupported` where `kernel=tensor` would."""
+    facts, problem = builder.device.facts, Problem(4096, 4096, 4096, dtype)
+    plan = _TensorProbe(builder, problem, Tensor().setting(facts, problem))
+    groups = facts.compute_units * _WAVES
+    out = _zeros(builder, groups * ITEMS * 8)
+    depth = LINE_BYTES // problem.dtype_of("a").itemsize
+    return Peak(
+        lambda steps: plan.program.launch("arithmetic", (groups * ITEMS,), (ITEMS,), steps, out),
+        2 * groups * BLOCK * plan.setting.tile_n * depth,
+    )
+
+
+def empty_launch(builder: Builder) -> Launch:
+    return _program(builder, "float32")[0].launch("nothing", (1,), None)
+
+
+class _TensorProbe(TensorPlan):
+    def files(self, problem: Problem) -> list[str]:
+        return [*super().files(problem)[:-1], "tensor/probe.cl"]
+
+
+def _program(builder: Builder, dtype: str) -> tuple[Program, int, int]:
+    facts, problem = builder.device.facts, Problem(1, 1, 1, dtype)
+    width = max(facts.vector_width * 4 // problem.sum_dtype.itemsize, 1)
+    group = 1 if facts.kind == "cpu" else power_of_two(min(facts.largest_sides[0], 128))
+    defines = {"WIDTH": width, "GROUP": group, "CHAINS": _CHAINS, "STEP": _STEP}
+    program = Program(builder, problem, ["probe.cl"], defines | {"WIDE": wide_vectors(facts)})
+    return program, width, group
+
+
+def _zeros(builder: Builder, size: int) -> cl.Buffer:
+    return cl.Buffer(builder.device.context, cl.mem_flags.COPY_HOST_PTR, hostbuf=bytes(size))

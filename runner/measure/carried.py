@@ -1,0 +1,38 @@
+"""Inputs and their references, kept from one job of a sweep to the next."""
+
+from collections.abc import Hashable, Mapping
+
+from runner.core.host import host_memory
+from runner.measure.inputs import File, Source, make_inputs
+from runner.measure.job import Job
+from runner.measure.reference import Reference
+
+_MOST_BYTES = min(host_memory() // 8, 4 * 2**30)
+_KEPT: dict[Hashable, Reference] = {}  # the one that was used last is last
+
+
+def reference_for(job: Job, sources: Mapping[str, Source], flushes: bool, draw: int) -> Reference:
+    files = [x.path.stat() for x in sources.values() if isinstance(x, File) and x.path.exists()]
+    stamps = tuple((x.st_ino, x.st_ctime_ns, x.st_size) for x in files)
+    key = job.problem, repr(sources), stamps, job.seed, flushes, draw
+    if (reference := _KEPT.pop(key, None)) is None:
+        inputs = make_inputs(job.problem, sources, job.seed, draw)
+        for values in inputs.values():
+            values.flags.writeable = False
+        reference = Reference(job.problem, inputs, not sources, flushes)
+        reference.room = job.carry * max(_MOST_BYTES // 2 - _bytes(reference), 0)
+    if reference.room:
+        _KEPT[key] = reference
+    return reference
+
+
+def keep_within(free: int) -> None:
+    """Forget the oldest, until the rest fit the limit and the `free` bytes."""
+    held = sum(map(_bytes, _KEPT.values()))
+    while held > max(min(free, _MOST_BYTES), 0) or len(_KEPT) > 512:
+        held -= _bytes(_KEPT.pop(next(iter(_KEPT))))
+
+
+def _bytes(reference: Reference) -> int:
+    copies = 1 + (reference.problem.op == "asum")  # it also holds the magnitudes
+    return copies * sum(x.nbytes for x in reference.inputs.values()) + reference.kept_bytes

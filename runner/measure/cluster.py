@@ -1,0 +1,208 @@
+"""The jobs of a sweep as submitit's tasks, on Slurm or on this machine.
+
+A task leaves each round as a file in the sweep's `.pending` folder, and only the sweep writes the
+tables. So tasks outlive a sweep that is killed, and resuming it collects what they have left.
+"""
+
+import contextlib
+import functools
+import hashlib
+import itertools
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import Any, TypeVar
+
+import submitit
+from filelock import FileLock
+
+from runner.core.discovery import all_devices, choose_devices
+from runner.core.errors import BadInput, Failed
+from runner.core.files import replacing
+from runner.measure.job import Job
+from runner.measure.runs import Progress, Request, due_in, run_one
+from runner.measure.worker import Worker
+from runner.results.folder import Folder
+from runner.results.schema import Record
+
+_LONGEST_ARRAY = 1000  # Slurm's default MaxArraySize is 1001
+_POLLS_FOR_ONE_QUERY = 15
+_ANY_EXECUTOR = ("timeout_min", "cpus_per_task", "gpus_per_node", "mem_gb", "stderr_to_stdout")
+_Answer = TypeVar("_Answer")
+
+
+class Cluster:
+    """`kind` is `slurm` or `local`. `settings` are those of Hydra's launcher, unresolved."""
+
+    def __init__(self, kind: str, settings: Mapping[str, Any], folder: Folder) -> None:
+        if (settings["nodes"], settings["tasks_per_node"]) != (1, 1):
+            raise BadInput("a job is one task on one node: leave out nodes and tasks_per_node")
+        self._folder, self._local = folder, kind == "local"
+        self._settings = dict(settings)
+        self._last_tasks: dict[str, Any] = {}  # by `requested`
+        if self._settings.pop("max_num_timeout", 0):
+            raise BadInput("tasks are not requeued: leave out max_num_timeout, and use resume=")
+
+    def call(self, task: Callable[[], _Answer]) -> _Answer:
+        """As `Worker.call`, on a machine that the jobs could get."""
+        (submitted,) = self._submit([functools.partial(_call, task, self._pending)])
+        with closing(self._endings([submitted])) as endings:
+            list(endings)
+        if not submitted.paths.result_pickle.exists() or submitted.exception():
+            raise Failed(_lost(submitted))
+        answer: _Answer = submitted.result()
+        if isinstance(answer, BadInput | Failed):
+            raise answer
+        return answer
+
+    def run_all(self, requests: Sequence[Request], progress: Progress) -> None:
+        """On Slurm a job's rounds share a task, so that they all run on one device."""
+        self._collect(requests, progress)
+        for request in requests:
+            if isinstance(request.job, BadInput) and self._folder.lacks(request.requested):
+                self._folder.add(run_one(request, Worker())[0])
+        for turn in range(self._folder.repeats):
+            due = due_in(turn, requests, self._folder)
+            # Locally every task starts at once, and would disturb the one whose turn it is.
+            devices = {x.job.device for x in due if isinstance(x.job, Job)}
+            step = max(len(devices), 1) if self._local else _LONGEST_ARRAY
+            for first in range(0, len(due), step):
+                self._run_together(due[first : first + step], progress)
+        # That is the cluster's doing, and no result of the job: it is left for `resume`.
+        if lost := [x.requested for x in requests if self._folder.lacks(x.requested)]:
+            first = _lost(self._last_tasks[lost[0]])
+            raise Failed(f"{len(lost)} of {len(requests)} jobs did not end, since {first}")
+
+    @functools.cached_property
+    def _pending(self) -> Path:
+        (path := self._folder.claim().absolute() / ".pending").mkdir(exist_ok=True)
+        return path
+
+    def _run_together(self, requests: Sequence[Request], progress: Progress) -> None:
+        rounds = [self._folder.lacks(x.requested)[: 1 if self._local else None] for x in requests]
+        work = list(zip(requests, rounds, strict=True))
+        tasks = self._submit([functools.partial(_run, *each, self._pending) for each in work])
+        self._last_tasks |= zip((x.requested for x in requests), tasks, strict=True)
+        with closing(self._endings(tasks)) as endings:
+            for _ in endings:
+                self._collect(requests, progress)
+
+    def _endings(self, tasks: Sequence[Any]) -> Generator[None, None, None]:
+        """Yields now and then, until all have ended. Closing it early cancels the rest."""
+        running, absent = list(tasks), set[str]()
+        try:
+            for poll in itertools.count(1):
+                time.sleep(0.1 if self._local else 1)
+                gone = {x.job_id for x in running if self._local and x.done()}
+                if not self._local and poll % _POLLS_FOR_ONE_QUERY == 0:
+                    # Twice in a row, since a shared file system may show their files late.
+                    now = _absent({x.job_id for x in running})
+                    gone, absent = absent & now, now
+                gone |= {x.job_id for x in running if x.paths.result_pickle.exists()}
+                running = [x for x in running if x.job_id not in gone]
+                yield
+                if not running:
+                    return
+        finally:
+            for task in running:
+                task.cancel(check=False)
+
+    def _collect(self, requests: Sequence[Request], progress: Progress) -> None:
+        present = set(self._pending.iterdir())
+        for request in requests:
+            for turn in range(self._folder.repeats):
+                if (file := _file(self._pending, request, turn)) in present:
+                    if turn in self._folder.lacks(request.requested)[:1]:
+                        record = Record(*json.loads(file.read_bytes()))
+                        record.result["job"] = request.number
+                        self._folder.add(record)
+                        progress(request, turn, "done", 1)
+                    if turn not in self._folder.lacks(request.requested):
+                        file.unlink()
+
+    def _submit(self, functions: Sequence[Callable[[], Any]]) -> list[Any]:
+        given = {x: y for x, y in self._settings.items() if y is not None and "${" not in str(y)}
+        logs = given.pop("submitit_folder", self._pending.with_name(".submitit") / "%j")
+        kind, name = "local" if self._local else "slurm", given.pop("name", "matmul-runner")
+        own = given.keys() - {"_target_", "nodes", "tasks_per_node"}
+        keys = {x if x in _ANY_EXECUTOR else f"{kind}_{x}": given[x] for x in own}
+        try:
+            executor = submitit.AutoExecutor(logs, cluster=kind)
+            executor.update_parameters(name=name, **keys)
+            with _our_import_path():
+                return executor.submit_array(functions)
+        except (RuntimeError, ValueError, NameError, subprocess.SubprocessError) as error:
+            cause = str(error).strip().partition("\n")[0]
+            raise BadInput(f"{kind} took no task ({cause}): check hydra.launcher's keys") from None
+
+
+def _run(request: Request, rounds: range, pending: Path) -> None:
+    assert isinstance(request.job, Job)
+    for turn in rounds:
+        with _turn_on(request.job.device, pending), closing(Worker()) as worker:
+            record, outcome = run_one(request, worker)
+        if f"({signal.strsignal(signal.SIGTERM)})" in outcome.reason:  # how Slurm cancels
+            return
+        with replacing(_file(pending, request, turn)) as file:
+            file.write(json.dumps(record).encode())
+        if outcome.status != "ok":
+            return
+
+
+def _call(task: Callable[[], _Answer], pending: Path) -> object:
+    try:
+        with _turn_on("all", pending), closing(Worker()) as worker:
+            return worker.call(task)
+    except (BadInput, Failed) as failure:
+        return failure
+
+
+@contextlib.contextmanager
+def _turn_on(wanted: str, pending: Path) -> Iterator[None]:
+    """Waits until no other task of the sweep uses this hardware. All CPU devices are one."""
+    try:
+        cards = os.environ.get("SLURM_JOB_GPUS", "")  # an index counts within the job's own
+        names = {
+            "cpu" if x.facts.kind == "cpu" else f"{cards}-{all_devices().index(x)}"
+            for x in choose_devices(wanted)
+        }
+    except BadInput:  # the job will say so, unless it is a baseline
+        names = {"cpu"}
+    with contextlib.ExitStack() as locks:
+        for name in sorted(names):
+            locks.enter_context(FileLock(pending / f"{socket.gethostname()}-{name}.lock"))
+        yield
+
+
+def _file(pending: Path, request: Request, turn: int) -> Path:
+    return pending / f"{hashlib.sha256(request.requested.encode()).hexdigest()[:20]}-{turn}.json"
+
+
+def _lost(task: Any) -> str:
+    return f"task {task.job_id} was cancelled, ran out of time or failed: see {task.paths.stderr}"
+
+
+def _absent(ids: set[str]) -> set[str]:
+    """From Slurm's queue. submitit asks `sacct`, which a cluster without accounting lacks."""
+    words = ["squeue", "--me", "--all", "--array", "--noheader", "--format=%i"]
+    queue = subprocess.run(words, capture_output=True, text=True, check=False)
+    return set() if queue.returncode else ids - set(queue.stdout.split())
+
+
+@contextlib.contextmanager
+def _our_import_path() -> Iterator[None]:
+    """Tasks inherit the environment, and need the plug-ins' folders and a checkout too."""
+    before = os.environ.get("PYTHONPATH")
+    os.environ["PYTHONPATH"] = os.pathsep.join(map(os.path.abspath, sys.path))
+    try:
+        yield
+    finally:
+        del os.environ["PYTHONPATH"]
+        os.environ.update({"PYTHONPATH": before} if before else {})

@@ -1,0 +1,81 @@
+"""What `probe` found, kept for each device and driver, and how near a job came to it."""
+
+import hashlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from runner.core.files import replacing, store_folder
+from runner.results.schema import Row
+from runner.results.words import params_of
+
+FORMAT = 1
+Ceilings = dict[str, Any]  # docs/files.md has its keys
+
+_IDENTITY = ("name", "platform", "driver", "compute_units")
+_SPLIT_PRODUCTS = {"float16": 3, "bfloat16": 6}  # on tensor cores, for one of float32
+
+
+def store_ceilings(ceilings: Ceilings) -> Path:
+    with replacing(path := _path(ceilings["device"])) as file:
+        file.write(json.dumps({"format": FORMAT, **ceilings}, indent=2).encode() + b"\n")
+    return path
+
+
+def ceilings_of(facts: Mapping[str, Any]) -> Ceilings | None:
+    """cuBLAS has another driver, but the same card. A file that is damaged counts as none."""
+    files = [_path(facts)]
+    if facts.get("platform") == "CUDA":
+        files = sorted(files[0].parent.glob("*.json"), key=lambda x: -x.stat().st_mtime)
+    for file in files:
+        try:
+            ceilings: Ceilings = json.loads(file.read_bytes())
+            if ceilings["format"] == FORMAT and ceilings["device"]["name"] == facts["name"]:
+                return ceilings
+        except (OSError, ValueError, LookupError, TypeError):
+            continue
+    return None
+
+
+def peaks(ceilings: Ceilings, row: Row) -> Row:
+    """The ceilings that a verified job is to be held against, as columns."""
+    params, dtype = params_of(row), row["dtype"]
+    gflops = ceilings["gflops"].get(dtype)
+    libraries = row["kernel"] == "cublas" and row["op"] == "gemm" and dtype != "float32"
+    if row["kernel"] == "tensor" or libraries or params.get("tensor_cores"):
+        gflops = ceilings["tensor_gflops"].get("float64" if dtype == "float64" else "float16")
+        gflops = gflops and gflops / _SPLIT_PRODUCTS.get(params.get("form", ""), 1)
+    link = {
+        f"peak_{way}_gbps": max(x[f"pinned_{way}_gbps"] for x in ceilings["link"])
+        for way in ("upload", "download")
+    }
+    return {"peak_gflops": gflops, "peak_memory_gbps": ceilings["memory_gbps"], **link}
+
+
+class Limit(NamedTuple):
+    name: str  # arithmetic or memory
+    share: float
+
+
+def intensity(row: Row) -> float:
+    """Operations for each byte that the device's memory has to give or take."""
+    m, n, k = row["m"], row["n"], row["k"]
+    itemsize = {"float16": 2, "float64": 8}.get(row["dtype"], 4)
+    if row["op"] == "asum":
+        return 1 / itemsize
+    return float(2 * m * n * k / (m * k + k * n + m * n * (2 if row["beta"] else 1)) / itemsize)
+
+
+def limit_of(row: Row) -> Limit | None:
+    """The lower of the two roofs over a job's kernel, and the share of it that was reached."""
+    if not all(row.get(x) for x in ("kernel_gflops", "peak_gflops", "peak_memory_gbps")):
+        return None
+    roofs = {"arithmetic": row["peak_gflops"], "memory": row["peak_memory_gbps"] * intensity(row)}
+    name = min(roofs, key=roofs.__getitem__)
+    return Limit(name, row["kernel_gflops"] / roofs[name])
+
+
+def _path(facts: Mapping[str, Any]) -> Path:
+    key = hashlib.sha256(repr([facts.get(x) for x in _IDENTITY]).encode()).hexdigest()
+    return store_folder() / "ceilings" / f"{key[:16]}.json"

@@ -1,0 +1,45 @@
+"""A row in words, and the cells that hold several values."""
+
+import json
+import shlex
+from collections.abc import Iterable
+
+from runner.results.schema import Row
+
+
+def keys_of(row: Row) -> dict[str, str]:
+    """What was requested."""
+    text = row["requested"] or ""
+    try:
+        words = shlex.split(text) if "'" in text else text.split()
+    except ValueError:  # the cell has been edited
+        words = text.split()
+    return dict(sorted(word.partition("=")[::2] for word in words))
+
+
+def params_of(row: Row, column: str = "params") -> Row:
+    try:
+        return dict(json.loads(row.get(column) or "{}"))
+    except (ValueError, TypeError):
+        return {column: row[column]}
+
+
+def devices_of(rows: Iterable[Row]) -> list[str]:
+    named = (f"{x['device']} ({x['platform']}, driver {x['driver']})" for x in rows if x["device"])
+    return list(dict.fromkeys(named))
+
+
+def sides_of(row: Row) -> list[int]:
+    return [row[side] for side in {"gemv": "mk", "asum": "k"}.get(row["op"], "mnk")]
+
+
+def kind_in_words(row: Row) -> str:
+    """All but the sides."""
+    words = [row["dtype"]] if row["op"] == "gemm" else [row["op"], row["dtype"]]
+    words += [key for key in ("trans_a", "trans_b") if row[key]]
+    words += [f"{x}={row[x]:g}" for x, usual in (("alpha", 1), ("beta", 0)) if row[x] != usual]
+    return " ".join(words)
+
+
+def problem_in_words(row: Row, short: bool = False) -> str:
+    return f"{('x' if short else ' x ').join(map(str, sides_of(row)))} {kind_in_words(row)}"
