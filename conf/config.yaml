@@ -32,6 +32,8 @@ warmup: auto
 sample_seconds: 2
 timeout: 600
 cache: "on"
+tuned: "on"
+first_call: null
 label: ""
 
 repeats: 1

@@ -33,7 +33,7 @@ class Streamed(Pinned):
     def open(self, space: Workspace, host: str) -> None:
         self.space, self.arrays = space, {}
         blocking = self._blocking()
-        counts = panel_counts(blocking.block, self.panels)
+        counts = panel_counts(blocking.block, self.panels if space.plan.divisible else 1)
         if blocking.block == space.problem and max(counts.values()) == 1:
             super().open(space, host)
             return
@@ -73,6 +73,8 @@ class Streamed(Pinned):
             budget = min(int(self.budget_mb * 2**20), facts.memory)
         problem = space.problem
         blocking = choose_blocking(problem, space.plan, budget, facts.largest_allocation)
+        if blocking and blocking.block != problem and not space.plan.divisible:
+            blocking = None
         if blocking and blocking.block.k < problem.k and problem.dtype_of("c") != problem.sum_dtype:
             # The sums would be rounded in C after each depth, so the device gets the wider type.
             problem = replace(problem, dtype=problem.sum_dtype.name)

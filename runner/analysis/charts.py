@@ -27,18 +27,19 @@ from runner.results.ceilings import intensity
 from runner.results.ranking import grouped, size_of
 from runner.results.rounds import by_round
 from runner.results.schema import Row
-from runner.results.words import problem_in_words
+from runner.results.words import first_call_of, problem_in_words
 
 _MOST_LINES, _MOST_BARS, _MOST_TICKS = 10, 16, 12
 
 
-def charts_of(panels: Sequence[Panel]) -> list[Chart]:
+def charts_of(panels: Sequence[Panel], first_calls: Sequence[Sequence[Row]]) -> list[Chart]:
     """Those that the rows have something to show in. The fullest panels come first."""
     panels = sorted(panels, key=lambda panel: -len(panel.rows))
     rows = [row for panel in panels for row in panel.rows]
     moving = (row for row in rows if row["upload_gbps"] or row["download_gbps"])
     computing = (row for row in rows if row["kernel_gflops"])
     found = [
+        chart("first", first_calls, _first_calls, _tall),
         chart("speed", [x for x in panels if all(y["total_gflops"] for y in x.rows)], _speed),
         chart("phases", panels, _phases, lambda x: _tall(x.showcase)),
         chart(
@@ -60,6 +61,15 @@ def charts_of(panels: Sequence[Panel]) -> list[Chart]:
 
 def _tall(lines: Sequence[object]) -> float:
     return 1.1 + 0.3 * max(min(len(lines), _MOST_BARS), 2)
+
+
+def _first_calls(axes: Axes, rows: Sequence[Row]) -> None:
+    times = [row["first_ms"] for row in rows]
+    bars = axes.barh(range(len(rows)), times, 0.66, color=PHASE_COLOURS["kernel"])
+    axes.bar_label(bars, [f"{figure(time)} ms" for time in times], padding=4)
+    axes.set_yticks(range(len(rows)), [short(first_call_of(row) or "") for row in rows])
+    axes.set(xlabel="ms", xlim=(0, 1.14 * max(times)), ylim=(len(rows) - 0.5, -0.6))
+    title(axes, f"{rows[0]['device']}: {rows[0]['kernel']}, {problem_in_words(rows[0])}")
 
 
 def _speed(axes: Axes, panel: Panel) -> None:

@@ -11,9 +11,9 @@ from runner.analysis.intervals import change, drift, usual_spread
 from runner.core.errors import BadInput
 from runner.core.timeline import PHASES
 from runner.results.schema import Row
-from runner.results.words import keys_of, params_of
+from runner.results.words import first_call_of, keys_of, params_of
 
-_PARTS = ("total", *PHASES)
+_PARTS = ("total", *PHASES, "first")
 _FALSE_ALARMS = 0.02  # the chance that a whole comparison has an interval which is too high
 _SHORT_MS, _MOST_SENSITIVE = 1, 10  # drift tells twice as much on this time, and more on less
 _SHORTEST_MS, _SMALLEST_SHARE = 0.1, 0.05  # of a phase that is judged
@@ -101,7 +101,8 @@ def _examine(pair: Pair) -> list[str]:
     ):
         pair.faults.append(f"the error grew from {old['error']:.1e} to {new['error']:.1e}")
     # Under another strategy, time moves between the phases.
-    phases = PHASES if old["memory"] == new["memory"] else ()
+    phases: tuple[str, ...] = PHASES if old["memory"] == new["memory"] else ()
+    phases += ("first",) * bool(first_call_of(new))
     return ["total", *(x for x in phases if _long_enough(x, old, new))]
 
 

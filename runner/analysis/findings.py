@@ -9,7 +9,7 @@ from runner.core.units import figure
 from runner.results.ceilings import limit_of
 from runner.results.ranking import size_of
 from runner.results.schema import Row
-from runner.results.words import sides_of
+from runner.results.words import first_call_of, problem_in_words, sides_of
 
 _NAMED_TIES = 3
 
@@ -43,6 +43,12 @@ def findings_of(panel: Panel) -> Findings:
         changes = _changes(squares) if len(squares) > 1 else ""
         return Findings(panel.title, changes and f"On square products, {changes}", by_size)
     return Findings(panel.title, _changes(leaders) if len(leaders) > 1 else "", by_size)
+
+
+def first_calls_in_words(rows: Sequence[Row]) -> str:
+    times = ", ".join(f"{figure(row['first_ms'])} ms {first_call_of(row)}" for row in rows)
+    what = f"{rows[0]['device']}, {rows[0]['kernel']}, {problem_in_words(rows[0])}"
+    return f"{what}: the first call takes {times}; later ones, {figure(rows[-1]['total_ms'])} ms."
 
 
 def transfer_ms(row: Row) -> float:
@@ -86,7 +92,7 @@ def _bound(row: Row) -> str:
     name = max(parts, key=parts.__getitem__)
     details = [f"{min(parts[name] / total, 1):.0%} of the time"]
     if name == "compute" and (limit := limit_of(row)):
-        details.append(f"at {limit.share:.0%} of the {limit.name} ceiling")
+        details.append(f"at {limit}")
     if (rest := total - sum(parts.values())) > parts[name]:
         details.append(f"beside {rest / total:.0%} in launches and waits")
     return f"bound by {name} ({', '.join(details)})"

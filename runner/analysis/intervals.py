@@ -61,6 +61,12 @@ def estimate(
     return Estimate(row[column], 1.2 * math.sqrt(variance / len(times)), own + usual.weight)
 
 
+def median_of(ratios: Sequence[float]) -> Estimate:
+    """Of ratios between times that were measured side by side, one from each round."""
+    error = 1.2 * max(_spread(ratios), _LEAST_SPREAD) / math.sqrt(len(ratios))
+    return Estimate(statistics.median(ratios), error, len(ratios) - 1)
+
+
 def usual_spread(rows: Iterable[Row], column: str) -> Usual:
     """Between the rounds of these jobs, which tells how noisy their machine was."""
     spreads = [_spread(times) for row in rows if len(times := _rounds(row, column)) > 2]

@@ -4,10 +4,11 @@ import itertools
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 from runner.results.ranking import contests, grouped, kind_of, size_of
 from runner.results.schema import TABLES, Row
-from runner.results.words import keys_of, kind_in_words, params_of, sides_of
+from runner.results.words import first_call_of, keys_of, kind_in_words, params_of, sides_of
 
 _TRAITS = ("label", "platform", "driver")
 
@@ -44,9 +45,9 @@ class Panel:
 def panels_of(rows: Sequence[Row]) -> list[Panel]:
     """Nothing is averaged. Where a job ran several times, its last run stands for it."""
     verified = [row for row in rows if row["status"] == "ok"]
-    groups = grouped(verified, lambda row: (row["device"], kind_of(row)))
-    for group in groups.values():
+    for group in grouped(verified, _place).values():
         _name(group)
+    groups = grouped((row for row in verified if not first_call_of(row)), _place)
     hosts = {key: group for key, group in groups.items() if group[0]["kernel"] == "numpy"}
     by_kind = grouped((row for group in hosts.values() for row in group), kind_of)
     panels, placed = [], set()
@@ -63,6 +64,18 @@ def panels_of(rows: Sequence[Row]) -> list[Panel]:
             on_host = {size_of(x[0]): x[0] for x in contests(beside)}
             panels.append(Panel(contests(latest.values()), on_host))
     return panels
+
+
+def first_calls_of(rows: Sequence[Row]) -> list[list[Row]]:
+    """The jobs that are about their first call, by all that they share but the caches' state."""
+    timed = (row for row in rows if row["status"] == "ok" and first_call_of(row))
+    return list(
+        grouped(timed, lambda x: (_place(x), size_of(x), x["kernel"], x["folder"])).values()
+    )
+
+
+def _place(row: Row) -> tuple[str, tuple[Any, ...]]:
+    return row["device"], kind_of(row)
 
 
 def size_in_words(row: Row) -> str:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 import jinja2
 
 from runner.analysis.charts import charts_of
-from runner.analysis.findings import Findings, findings_of
-from runner.analysis.panels import panels_of
+from runner.analysis.findings import Findings, findings_of, first_calls_in_words
+from runner.analysis.panels import first_calls_of, panels_of
 from runner.analysis.tables import read_jobs, with_rounds
 from runner.analysis.timelines import attach_timelines, trace_of
 from runner.core.files import replacing, require_writable
@@ -24,6 +24,7 @@ from runner.results.words import devices_of, problem_in_words
 class Report(NamedTuple):
     page: Path
     findings: list[Findings]
+    first_calls: list[str]
     failures: list[Row]  # and skipped jobs
 
 
@@ -32,7 +33,8 @@ def write_report(paths: Sequence[Path], out: Path) -> Report:
     rows = with_rounds(read_jobs(paths))
     panels = panels_of(rows)
     attach_timelines(rows)
-    findings, charts = [findings_of(panel) for panel in panels], charts_of(panels)
+    findings, firsts = [findings_of(panel) for panel in panels], first_calls_of(rows)
+    charts, first_calls = charts_of(panels, firsts), list(map(first_calls_in_words, firsts))
     failures = [row for row in rows if row["status"] != "ok"]
     failures.sort(key=lambda row: row["status"] == "skipped")
     counts = Counter(row["status"] for row in rows)
@@ -47,6 +49,7 @@ def write_report(paths: Sequence[Path], out: Path) -> Report:
     pages.filters |= {"figure": figure, "problem": problem_in_words, "limit": limit_of}
     page = pages.get_template("report.html").render(
         findings=findings,
+        first_calls=first_calls,
         charts=[(x, base64.b64encode(x.png).decode()) for x in charts],
         failures=failures,
         jobs=[row for contest in contests(rows) for row in contest],
@@ -61,4 +64,4 @@ def write_report(paths: Sequence[Path], out: Path) -> Report:
     for name, content in files.items():
         with replacing(out / name) as file:
             file.write(content)
-    return Report(out / "report.html", findings, failures)
+    return Report(out / "report.html", findings, first_calls, failures)

@@ -50,7 +50,9 @@ def multiply_on_device(
     if space is None:
         device = device_of(queue)
         device.require_dtype(problem)
-        planner = functools.partial(choice.kernel.as_kernel().plan, Compiler(device, choice.cache))
+        planner = functools.partial(
+            choice.kernel.plan, Compiler(device, choice.cache, choice.tuned)
+        )
         space = Workspace(device, problem, planner)
         space.allocate_scratch()
     done = space.compute([event for x in arrays for event in x.events], views)

@@ -63,7 +63,8 @@ def _compute(
     if subject is None:
         pool.trim(room=2 * sum(map(problem.nbytes, problem.operands)))
         compilers = [
-            Compiler(device.untimed, choice.cache) for device in choose_devices(choice.device)
+            Compiler(device.untimed, choice.cache, choice.tuned)
+            for device in choose_devices(choice.device)
         ]
         subject = opencl_subject(compilers, problem, choice.kernel, choice.memory, "numpy")
     try:

@@ -51,6 +51,8 @@ Where and how
   repeats=1          run the jobs in this many interleaved rounds
   timeout=600        seconds for one job
   cache=on           off builds every program again
+  tuned=on           off ignores what `tune` has stored; or a file from `tune export`
+  first_call=STATE   run in a new process with caches that are cold, warm, cleared or filled
   label=TEXT         kept in every row
   hydra.run.dir=DIR  the folder for the tables (hydra.sweep.dir with -m); else one in outputs/
   resume=DIR         add to a sweep's folder the jobs that it lacks

@@ -20,7 +20,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         code: int = importlib.import_module(f"runner.commands.{command}").main(words)
     except (BadInput, Failed) as refusal:
-        _explain(" ".join(f"error: {refusal}".split("\n")), refusal)
+        _explain(f"error: {refusal}", refusal)
         return 2 if isinstance(refusal, BadInput) else 1
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

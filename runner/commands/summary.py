@@ -10,7 +10,7 @@ from runner.results.ceilings import limit_of
 from runner.results.ranking import contests
 from runner.results.rounds import rounds_of
 from runner.results.schema import Row
-from runner.results.words import keys_of, params_of, problem_in_words
+from runner.results.words import as_words, first_call_of, keys_of, params_of, problem_in_words
 
 _WARNINGS = {
     "unstable": "the times are unstable: close other programs, or raise sample_seconds",
@@ -25,8 +25,12 @@ def print_run(row: Row) -> None:
     print_line("problem", problem_in_words(row))
     print_line("kernel", _with_params(row, "kernel", "params"))
     print_line("memory", _with_params(row, "memory", "memory_params", host=row["host"]))
+    if row.get("tuned"):
+        print_line("tuned", f"with tuned parameters ({row['tuned']}); tuned=off leaves them out")
     if row["status"] != "ok":
         print_line(row["status"], row["reason"], "bold red")
+        if (row["status"], row["kernel"]) == ("wrong", "file"):
+            print_line("hint", "`python -m runner check` with the same keys looks for the cause")
         return
     for phase in "upload", "kernel", "download", "total":
         if (time := row.get(f"{phase}_ms")) is None:
@@ -41,6 +45,8 @@ def print_run(row: Row) -> None:
             "compute" if phase == "kernel" else phase,
             f"{figure(time):>8} ms {rate}{_share(row, phase)}",
         )
+    if first := _first_call(row):
+        print_line("first", f"{first:>8} ms, of which {figure(row['build_ms'])} in builds")
     if row.get("overlap"):
         print_line("overlap", f"{row['overlap']:.0%} of the phases' time is hidden")
     spread = "" if row["noise"] is None else f", noise {row['noise']:.1%}"
@@ -70,15 +76,16 @@ def print_sweep(rows: Sequence[Row], swept: Sequence[str]) -> None:
             row["memory"],
             *(figure(row.get(x)) for x in ("total_ms", "kernel_ms", "total_gflops")),
             f"{row['total_ms'] / best['total_ms']:.2f}x",
+            _first_call(row),
             f"{limit.share:.0%}" if (limit := limit_of(row)) else "",
             f"{row['error']:.0e}",
-            " ".join([*words, *_flags(row)]),
+            " ".join([*words, *["tuned"] * bool(row.get("tuned")), *_flags(row)]),
         ]
 
     if ranked:
         times = ">total ms", ">kernel ms", ">GFLOP/s", ">time"
         print_table(
-            ["problem", ">#", "kernel", "memory", *times, ">ceiling", ">error", ""],
+            ["problem", ">#", "kernel", "memory", *times, ">first ms", ">ceiling", ">error", ""],
             ([cells(i, row, each[0]) for i, row in enumerate(each, 1)] for each in ranked),
         )
     print_failures([row for row in rows if row["status"] != "ok"])
@@ -101,6 +108,10 @@ def print_folder(path: Path | None) -> None:
     print_line("folder", str(path))
 
 
+def _first_call(row: Row) -> str:
+    return figure(row["first_ms"]) if first_call_of(row) else ""
+
+
 def _flags(row: Row) -> list[str]:
     return str(row["flags"] or "").split()
 
@@ -108,9 +119,9 @@ def _flags(row: Row) -> list[str]:
 def _share(row: Row, phase: str) -> str:
     """Of the ceiling, on a device that has been probed."""
     if phase == "kernel" and (limit := limit_of(row)):
-        return f"  {limit.share:4.0%} of the {limit.name} ceiling"
+        return f"   {limit}"
     rate, peak = row.get(f"{phase}_gbps"), row.get(f"peak_{phase}_gbps")
-    return f"     {rate / peak:4.0%} of the link's ceiling" if rate and peak else ""
+    return f"      {rate / peak:.0%} of the link's ceiling" if rate and peak else ""
 
 
 def _device(row: Row) -> str:
@@ -118,5 +129,5 @@ def _device(row: Row) -> str:
 
 
 def _with_params(row: Row, column: str, params: str, **more: str) -> str:
-    pairs = (params_of(row, params) | more).items()
-    return " ".join([row[column] or "auto", *(f"{x}={y}" for x, y in pairs if x != "each")])
+    pairs = {x: y for x, y in (params_of(row, params) | more).items() if x != "each"}
+    return f"{row[column] or 'auto'} {as_words(pairs)}".strip()

@@ -22,6 +22,7 @@ from runner.core.errors import BadInput, one_of, suggestion
 from runner.core.files import data_folder
 
 Config = dict[str, Any]
+MACRO = "+kernel.defines."  # how the keys of a user's macros start
 _HYDRA = threading.Lock()
 
 
@@ -58,6 +59,8 @@ class Composer:
 
     def knows(self, settings: Mapping[str, Any], key: str) -> bool:
         """Whether `key` exists under the groups that `settings` choose."""
+        if key.startswith(MACRO):
+            return any(x.startswith("kernel.defines") for x in self._base(settings).leaves)
         return self._is_for_hydra(key) or key in self._base(settings).leaves
 
     def config(self, settings: Mapping[str, Any]) -> Config:
@@ -70,7 +73,9 @@ class Composer:
                 if not self.knows(settings, key):
                     raise self.unknown(settings, key)
                 if not self._is_for_hydra(key):
-                    OmegaConf.update(config, key, _escaped(value) if key in texts else value)
+                    OmegaConf.update(
+                        config, key.lstrip("+"), _escaped(value) if key in texts else value
+                    )
             config.hydra = {
                 "choices": {group: hydra.runtime.choices[group] for group in ("kernel", "memory")},
                 **{x: OmegaConf.to_container(hydra[x])["dir"] for x in ("run", "sweep")},  # type: ignore[index, call-overload]
@@ -91,7 +96,7 @@ class Composer:
     def unknown(self, settings: Mapping[str, Any], key: str) -> BadInput:
         _, hydra, leaves = self._base(settings)
         keys = [*self._groups, *leaves]
-        group = key.partition(".")[0]
+        group = key.lstrip("+").partition(".")[0]
         if group not in ("kernel", "memory"):
             return BadInput(f"there is no key {key}{suggestion(key, keys)}: see --help")
         own = ", ".join(x for x in keys if x.startswith(f"{group}.") and "_target_" not in x)
@@ -99,7 +104,9 @@ class Composer:
         return BadInput(f"{group}={hydra.runtime.choices[group]} has no {key}: {remedy}")
 
     def _is_for_hydra(self, key: str) -> bool:
-        return key in self._groups or key.startswith(("hydra.", "hydra/", "+", "~"))
+        """Macros are set on the copy like plain values: composing takes too long to sweep."""
+        own = key.startswith(("hydra.", "hydra/", "+", "~")) and not key.startswith(MACRO)
+        return own or key in self._groups
 
     def _base(self, settings: Mapping[str, Any]) -> _Base:
         words = []
@@ -117,7 +124,9 @@ class Composer:
                 raise BadInput(f"{_first_line(error)}: check the keys against --help") from None
             OmegaConf.set_struct(config, False)
             hydra = config.pop("hydra")
-            self._composed[tuple(words)] = _Base(pickle.dumps(config), hydra, _leaves(config))
+            self._composed[tuple(words)] = _Base(
+                pickle.dumps(config), hydra, dotted(OmegaConf.to_container(config))
+            )
         return self._composed[tuple(words)]
 
 
@@ -134,15 +143,13 @@ def _own_hydra() -> Iterator[None]:
             GlobalHydra.instance().hydra = theirs
 
 
-def _leaves(config: DictConfig) -> Config:
-    def walk(node: Any, prefix: str) -> Config:
-        if not isinstance(node, dict) or not node:
-            return {prefix[:-1]: node}
-        return {
-            x: y for key, child in node.items() for x, y in walk(child, f"{prefix}{key}.").items()
-        }
-
-    return walk(OmegaConf.to_container(config), "")
+def dotted(node: Any, prefix: str = "") -> Config:
+    """The leaves of nested dicts."""
+    if prefix and not (isinstance(node, dict) and node):
+        return {prefix[:-1]: node}
+    return {
+        x: y for key, child in node.items() for x, y in dotted(child, f"{prefix}{key}.").items()
+    }
 
 
 def _quoted(value: object) -> str:

@@ -1,20 +1,27 @@
 """From a resolved config to a frozen job. Every value is checked here, once."""
 
 import os
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from runner.config.composer import Config
+from runner.config.composer import Composer, Config, dotted
 from runner.core.errors import BadInput, number, one_of, whole
 from runner.core.files import require_writable
 from runner.core.problem import DTYPES, OPS, Array, Problem, check_sides, factor
 from runner.measure.inputs import Constant, File, Ramp, Source
 from runner.measure.job import Component, Job
 
+_CACHES = ("cold", "warm", "cleared", "filled")
+_SWITCH = {"true": True, "false": False, "on": True, "off": False}
 _LARGEST_COUNT = 2**63 - 1  # what a table's column holds
 _LONGEST_WAIT = 10**6  # seconds; about the most that the system's poll takes
+
+
+def job_for(composer: Composer, settings: Mapping[str, Any]) -> Job:
+    return make_job(composer.config(settings), settings)
 
 
 def make_job(config: Config, given: Collection[str], index: int | None = None) -> Job:
@@ -31,8 +38,8 @@ def make_job(config: Config, given: Collection[str], index: int | None = None) -
     problem = _problem(config, given, {name: file.open(name) for name, file in files.items()})
     return Job(
         problem=problem,
-        kernel=_component(config, "kernel"),
-        memory=_component(config, "memory"),
+        kernel=_component(config, "kernel", given),
+        memory=_component(config, "memory", given),
         host=one_of("host", config["host"], ("native", "numpy")),
         device=str(config["device"] if config["device"] not in (None, "") else "auto"),
         sources={name: sources[name] for name in problem.inputs if name in sources},
@@ -42,6 +49,8 @@ def make_job(config: Config, given: Collection[str], index: int | None = None) -
         sample_seconds=_seconds(config, "sample_seconds"),
         timeout=_seconds(config, "timeout"),
         cache=switch(config, "cache"),
+        tuned=_tuned(config["tuned"]),
+        first_call=config["first_call"] and one_of("first_call", config["first_call"], _CACHES),
         save=_save_path(config["save"], index, files.values()),
         show=switch(config, "show"),
     )
@@ -131,11 +140,25 @@ def _save_path(text: object, index: int | None, inputs: Collection[File]) -> Pat
     return path
 
 
-def _component(config: Config, group: str) -> Component:
+def _tuned(text: object) -> str:
+    if (state := _SWITCH.get(str(text).lower())) is not None:
+        return "on" if state else "off"
+    if not os.path.isfile(path := as_path(text)):  # noqa: PTH113
+        raise BadInput(f"tuned={text} is no file: give on, off, or a file from `tune export`")
+    return str(path)
+
+
+def _component(config: Config, group: str, given: Collection[str]) -> Component:
     name, params = config["hydra"]["choices"][group], dict(config[group])
     if "_target_" not in params:
         raise BadInput(f"{group}/{name}.yaml names no class: add _target_ to it")
-    return Component(name, params.pop("_target_"), params)
+    keys = [x.lstrip("+") for x in given if x.lstrip("+").startswith(f"{group}.")]
+    own = {
+        x: y
+        for x, y in dotted(params).items()
+        if any(f"{group}.{x}.".startswith(f"{z}.") for z in keys)
+    }
+    return Component(name, params.pop("_target_"), params, own)
 
 
 def _count(key: str, value: object, least: int) -> int:
@@ -153,5 +176,4 @@ def _seconds(config: Config, key: str) -> float:
 
 
 def switch(config: Config, key: str) -> bool:
-    states = {"true": True, "false": False, "on": True, "off": False}
-    return states[one_of(key, str(config[key]).lower(), states)]
+    return _SWITCH[one_of(key, str(config[key]).lower(), _SWITCH)]

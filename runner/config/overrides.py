@@ -11,7 +11,7 @@ from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.core.override_parser.types import Glob, QuotedString
 from hydra.errors import HydraException
 
-from runner.config.composer import Composer, Text
+from runner.config.composer import MACRO, Composer, Text, dotted
 from runner.core.errors import BadInput
 
 MOST_JOBS = 100_000
@@ -20,8 +20,8 @@ MOST_JOBS = 100_000
 Axes = dict[str, list[Any]]
 
 # Free text. Hydra's grammar would refuse accents and brackets in it, and read 007 as a number.
-_WHOLE_TEXT = ("label", "save", "resume", "hydra.run.dir", "hydra.sweep.dir")
-_LISTED_TEXT = ("device", "input.a", "input.b", "input.c")
+_WHOLE_TEXT = ("label", "save", "resume", "kernel.options", "hydra.run.dir", "hydra.sweep.dir")
+_LISTED_TEXT = ("device", "tuned", "kernel.path", "input.a", "input.b", "input.c")
 _ALIASES = {("memory", "zero-copy"): "zero_copy"}
 
 
@@ -34,7 +34,7 @@ def parse_overrides(words: Iterable[str], composer: Composer) -> Axes:
         if key in _WHOLE_TEXT + _LISTED_TEXT:
             axes[key] = [_literal(key, x) for x in _texts(key, text)]
         else:
-            axes[key] = [_ALIASES.get((key, str(x)), x) for x in _values(word, composer)]
+            axes[_spelled(key)] = [_ALIASES.get((key, str(x)), x) for x in _values(word, composer)]
     return axes
 
 
@@ -44,12 +44,18 @@ def from_keywords(keys: Mapping[str, object], sweep: Mapping[str, Iterable[objec
         if isinstance(values, str) or not isinstance(values, Iterable):
             raise BadInput(f"sweep[{key!r}] is not a list of values: put it in brackets")
     axes: Axes = {}
-    for key, values in ({key: [value] for key, value in keys.items()} | dict(sweep)).items():
-        key = key.replace("__", ".")
+    single = dotted(dict(keys))
+    for key, values in ({key: [value] for key, value in single.items()} | dict(sweep)).items():
+        key = _spelled(key.replace("__", ".", 2 if "defines" in key else -1))
         axes[key] = [_from_python(key, x) for x in itertools.islice(values, MOST_JOBS + 1)]
         if not axes[key]:
             raise BadInput(f"sweep[{key!r}] is empty: give at least one value")
     return axes
+
+
+def _spelled(key: str) -> str:
+    """A macro may be set with or without Hydra's plus."""
+    return f"+{key.lstrip('+')}" if f"+{key.lstrip('+')}".startswith(MACRO) else key
 
 
 def _from_python(key: str, value: Any) -> object:
@@ -57,6 +63,10 @@ def _from_python(key: str, value: Any) -> object:
         return np.dtype(value).name
     if key == "device" and isinstance(value, list | tuple):
         return Text(f"[{','.join(map(str, value))}]")
+    if key.startswith("kernel.") and isinstance(value, list | tuple):
+        return [_from_python("", x) for x in value]
+    if key == "kernel.defines" and value == {}:
+        return value
     if isinstance(value, np.generic):
         value = value.item()
     if not isinstance(value, str | os.PathLike | int | float | None):
@@ -98,4 +108,10 @@ def _values(word: str, composer: Composer) -> list[Any]:
         raise BadInput(f"cannot read '{word}': write key=value, or key=a,b,c with -m") from None
     if not values:
         raise BadInput(f"'{word}' gives no values: give at least one")
-    return [x.text if isinstance(x, QuotedString) else x for x in values]
+    return list(map(_unquoted, values))
+
+
+def _unquoted(value: Any) -> Any:
+    if isinstance(value, list):
+        return list(map(_unquoted, value))
+    return value.text if isinstance(value, QuotedString) else value

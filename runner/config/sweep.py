@@ -2,9 +2,7 @@
 
 import importlib.util
 import itertools
-import json
 import math
-import shlex
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,15 +14,11 @@ from runner.config.composer import Composer, Config
 from runner.config.jobs import as_path, make_job, switch
 from runner.config.overrides import MOST_JOBS, Axes
 from runner.config.presets import Preset, expanded
+from runner.config.requested import OF_THE_SWEEP, Settings, as_requested
 from runner.core.errors import BadInput, one_of, whole
 from runner.measure.job import Job
 from runner.measure.runs import Request
 
-Settings = dict[str, Any]
-
-_OF_THE_SWEEP = ("repeats", "resume", "report", "hydra.", "hydra/")
-# These change nothing about what is measured, so they are no part of a job's identity.
-_INCIDENTAL = ("label", "save", "show", "timeout", *_OF_THE_SWEEP)
 _MOST_ROUNDS = 1000
 
 
@@ -38,7 +32,7 @@ class Sweep:
         self.swept = _swept(preset)
         if self.swept and not self.many:
             raise BadInput(f"{self.swept[0]} has several values: add -m to sweep over them")
-        for key in (x for x in self.swept if x.startswith(_OF_THE_SWEEP)):
+        for key in (x for x in self.swept if x.startswith(OF_THE_SWEEP)):
             raise BadInput(f"{key} holds for a whole sweep: give it one value")
         if sum(math.prod(map(len, (preset.axes | x).values())) for x in preset.cases) > MOST_JOBS:
             raise BadInput(f"this sweep has more than {MOST_JOBS} jobs: split it")
@@ -69,7 +63,7 @@ class Sweep:
         number = next(free)
         for settings, config in self._configs():
             used |= settings.keys()
-            if (requested := _requested(settings)) in requests:
+            if (requested := as_requested(settings)) in requests:
                 continue
             own, label = taken.get(requested, number), settings.get("label", "")
             job: Job | BadInput
@@ -154,13 +148,3 @@ def _swept(preset: Preset) -> list[str]:
             len(x.get(key, ())) > 1 or x.get(key) != whole_cases[0].get(key) for x in whole_cases
         )
     ]
-
-
-def _requested(settings: Settings) -> str:
-    """The words that repeat the job, in one order whatever order they were typed in."""
-    words = shlex.join(
-        f"{key}={value if isinstance(value, str) else json.dumps(value, separators=(',', ':'))}"
-        for key, value in sorted(settings.items())
-        if not key.startswith(_INCIDENTAL)
-    )
-    return words.encode(errors="backslashreplace").decode()  # as a table will hold it

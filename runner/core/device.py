@@ -80,7 +80,7 @@ class Device:
         self._properties: Any = cl.command_queue_properties.PROFILING_ENABLE
         self._lock = threading.RLock()
         self.facts = Facts.of(handle)
-        self.programs: dict[str, cl.Program] = {}  # by the hash of all that went into them
+        self.programs: dict[str, tuple[cl.Program, Any]] = {}  # by the hash of all that went in
         self.findings: dict[str, str] = {}  # the outcomes of trials that need making only once
 
     @property

@@ -28,17 +28,20 @@ class View:
     stride: int
     transposed: bool = False
     borrowed: bool = False  # the buffer wraps a user's array, so it may start anywhere
+    whole: bool = False  # it is all of a guarded matrix, so no other part can be in transit
 
     def block(self, row: int, column: int, rows: int, columns: int) -> "View":
         """The rows x columns part that starts at (row, column)."""
         major, minor = (column, row) if self.transposed else (row, column)
         offset = self.offset + major * self.stride + minor
-        return View(self.buffer, rows, columns, offset, self.stride, self.transposed, self.borrowed)
+        whole = self.whole and (rows, columns) == (self.rows, self.columns)
+        layout = offset, self.stride, self.transposed, self.borrowed, whole
+        return View(self.buffer, rows, columns, *layout)
 
     def flipped(self) -> "View":
         """The transpose, in the same memory."""
         sides = self.columns, self.rows, self.offset, self.stride
-        return View(self.buffer, *sides, not self.transposed, self.borrowed)
+        return View(self.buffer, *sides, not self.transposed, self.borrowed, self.whole)
 
     def aligned(self, width: int) -> bool:
         """Whether each stored row is a whole number of aligned vectors of `width` elements."""
@@ -76,6 +79,9 @@ class Plan(ABC):
     unchanged. For `asum`, which has no B, pass the panel of A twice.
     """
 
+    divisible = True  # or else its steps take only the whole problem
+    tuned = ""  # where its parameters are from, if `tune` found them
+
     def __init__(self, name: str, params: Mapping[str, object]) -> None:
         self.name = name  # the kernel that runs, which is never `auto`
         self.params = dict(params)  # as fitted, for the results
@@ -83,6 +89,10 @@ class Plan(ABC):
     def scratch(self, rows: int, columns: int, depth: int) -> Scratch:
         """Enough for panels of A up to rows x depth, and of B up to depth x columns."""
         return Scratch()
+
+    def scratch_for_whole(self, problem: Problem) -> Scratch:
+        """Enough for `product` on the whole operands."""
+        return self.scratch(problem.m, problem.n, problem.k)
 
     def prepare_a(self, queue: cl.CommandQueue, a: Panel, wait_for: Events = ()) -> Events:
         return ()
@@ -115,16 +125,31 @@ class Plan(ABC):
         ]
 
 
+class Parameter(NamedTuple):
+    """Of a kernel, as the driver describes it."""
+
+    name: str
+    type: str
+    space: str  # global, local or private
+
+
 class Builder(ABC):
     """Turns OpenCL C into programs for one device, and keeps the account of it."""
 
     device: Device
+    tuned: str  # the key of that name: on, off or a file
 
     @abstractmethod
     def build(
         self, source: str, options: Sequence[str] = (), edits: Sequence[tuple[str, str]] = ()
     ) -> cl.Program:
         """`edits` are replacements made in the binary, for drivers whose binaries are text."""
+
+    @abstractmethod
+    def build_described(
+        self, source: str, options: Sequence[str] = ()
+    ) -> tuple[cl.Program, dict[str, list[Parameter]]]:
+        """With the parameters of each of its kernels."""
 
 
 class Kernel(ABC):
@@ -133,3 +158,7 @@ class Kernel(ABC):
     @abstractmethod
     def plan(self, builder: Builder, problem: Problem) -> Plan:
         """Fit to `builder.device`, or raise `Unsupported` with the reason."""
+
+    def subject(self, name: str) -> str:
+        """What its tuned parameters are stored under, given the name of its YAML file."""
+        return name

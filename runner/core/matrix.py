@@ -1,5 +1,6 @@
 """A matrix in OpenCL memory, between two guard zones. Subclasses choose the kind of memory."""
 
+import functools
 import math
 from typing import Any
 
@@ -11,16 +12,21 @@ from runner.core.problem import Array
 
 # One page, so that the data keeps the buffer's alignment.
 GUARD_BYTES = 4096
-# Both patterns are NaN in every dtype, so reading either spoils the result. They differ, so that
-# copying poison over a guard shows too.
+# All these patterns are NaN in every dtype, so reading one spoils the result. They differ, because
+# a NaN keeps its bits through arithmetic: what is read past A must show when it is written past C.
 POISON = np.array([0xFF], np.uint8)
-GUARD = np.tile(np.uint16(0x7FFA), GUARD_BYTES // 2).view(np.uint8)
+
+
+@functools.cache
+def guard(name: str) -> Array:
+    pattern = {"a": 0x7FF9, "b": 0x7FFA}.get(name, 0x7FFC)
+    return np.tile(np.uint16(pattern), GUARD_BYTES // 2).view(np.uint8)
 
 
 def guard_damage(name: str, before: Array, after: Array) -> str | None:
     """What to say if the guard zones around a matrix have changed."""
     for where, zone in ("before the start", before), ("past the end", after):
-        if not np.array_equal(zone, GUARD):
+        if not np.array_equal(zone, guard(name)):
             return f"something wrote {where} of {name.upper()}"
     return None
 
@@ -40,10 +46,10 @@ class Matrix:
         self.nbytes = math.prod(shape) * dtype.itemsize
         self.buffer = self.allocate(self.nbytes + 2 * GUARD_BYTES)
         self.mapped: Array | None = None
-        stored = View(self.buffer, *shape, GUARD_BYTES // dtype.itemsize, shape[1])
+        stored = View(self.buffer, *shape, GUARD_BYTES // dtype.itemsize, shape[1], whole=True)
         self.view = stored.flipped() if transposed else stored
         for offset in 0, GUARD_BYTES + self.nbytes:
-            self.put_bytes(offset, GUARD)
+            self.put_bytes(offset, guard(name))
 
     def allocate(self, size: int) -> Any:
         return cl.Buffer(self.queue.context, cl.mem_flags.READ_WRITE, size)

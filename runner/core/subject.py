@@ -18,6 +18,7 @@ class Identity:
     memory: str
     facts: Mapping[str, Any]  # of the device: at least name, platform and driver
     memory_params: Mapping[str, object] = field(default_factory=dict)
+    tuned: str = ""  # where parameters are from that `tune` found
 
 
 class Subject(ABC):

@@ -62,7 +62,7 @@ class Workspace:
     def allocate_scratch(self) -> None:
         """What `compute` needs besides the operands. Refuses a problem that does not fit whole."""
         problem = self.problem
-        scratch = self.plan.scratch(problem.m, problem.n, problem.k)._asdict()
+        scratch = self.plan.scratch_for_whole(problem)._asdict()
         sizes = {name.upper(): problem.nbytes(name) + 2 * GUARD_BYTES for name in problem.operands}
         self._require_room(sizes | {f"the scratch of {x.upper()}": n for x, n in scratch.items()})
         self._own_scratch = {name: self.scratch(size) for name, size in scratch.items()}
@@ -137,6 +137,7 @@ class Workspace:
             release_map(self.queue, array)
         self.queue.finish()
         self.forget()
+        self._product = None
         for buffer in [matrix.buffer for matrix in self._guarded] + self._scratch:
             buffer.release()
         self.matrices, self._guarded, self._scratch, self._pinned = {}, [], [], []

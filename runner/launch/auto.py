@@ -6,6 +6,7 @@ from typing import Any
 from runner.core.kernel import Builder, Kernel, Plan
 from runner.core.problem import Problem
 from runner.core.rules import matching
+from runner.launch.as_tuned import plan_as_tuned
 from runner.launch.blocked import Blocked
 from runner.launch.fitting import first_that_fits
 from runner.launch.naive import Naive
@@ -22,7 +23,7 @@ _KERNELS: dict[str, type[Kernel]] = {
 class Auto(Kernel):
     def plan(self, builder: Builder, problem: Problem) -> Plan:
         def attempt(rule: dict[str, Any]) -> Plan:
-            return _KERNELS[rule["use"]]().plan(builder, problem)
+            return plan_as_tuned(builder, problem, rule["use"], _KERNELS[rule["use"]])
 
         return first_that_fits(
             matching("auto.toml", "kernel", builder.device.facts, problem), attempt

@@ -1,80 +1,113 @@
 """Building programs, with their binaries kept in memory and on disk."""
 
-import contextlib
 import hashlib
 import os
+import re
 import threading
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
 import pyopencl as cl
 
+from runner.core import cache
 from runner.core.device import Device
-from runner.core.files import cache_folder, replacing
-from runner.core.kernel import Builder
+from runner.core.kernel import Builder, Parameter
 from runner.core.timeline import Stopwatch
+from runner.launch.includes import included_digest
 
 _BUILDING = threading.Lock()  # the filters of warnings are global
+_BUILD_SETTINGS = ("PYOPENCL_BUILD_OPTIONS", "POCL_EXTRA_BUILD_FLAGS", "CL_CONFIG_CPU_TARGET_ARCH")
+_DESCRIBED = "-cl-kernel-arg-info"
 
 
 def fingerprint(device: Device, *parts: object) -> str:
     """A hash of `parts`, and of everything about the device and driver that affects a build."""
     facts = device.facts
     setting = facts.name, facts.platform, facts.driver, facts.version, facts.vector_width
-    options = os.environ.get("PYOPENCL_BUILD_OPTIONS", "")
+    options = [os.environ.get(name, "") for name in _BUILD_SETTINGS]
     return hashlib.sha256(repr((setting, options, parts)).encode()).hexdigest()
 
 
 class Compiler(Builder):
     """The builds of one job. Without `cache`, it neither uses nor adds to earlier jobs' builds."""
 
-    def __init__(self, device: Device, cache: bool = True) -> None:
-        self.device = device
-        self._context = device.context  # made here, so that it is no part of a build's time
-        self.cache = cache
+    def __init__(self, device: Device, cache: bool = True, tuned: str = "off") -> None:
+        self.device, self.cache, self.tuned = device, cache, tuned
         self.milliseconds = 0.0
         self.sources: set[str] = set()  # the SHA-256 of each source that was asked for
+        self._context = device.context  # made here, so that it is no part of a build's time
         self._programs = device.programs if cache else {}
 
     def build(
         self, source: str, options: Sequence[str] = (), edits: Sequence[tuple[str, str]] = ()
     ) -> cl.Program:
+        return self._built(source, options, edits)[0]
+
+    def build_described(
+        self, source: str, options: Sequence[str] = ()
+    ) -> tuple[cl.Program, dict[str, list[Parameter]]]:
+        program, about = self._built(source, [*options, _DESCRIBED], ())
+        return program, {x: [Parameter(*z) for z in y] for x, y in about["signatures"].items()}
+
+    def _built(
+        self, source: str, options: Sequence[str], edits: Sequence[tuple[str, str]]
+    ) -> tuple[cl.Program, Any]:
+        searched = [*options, *os.environ.get(_BUILD_SETTINGS[0], "").split()]
+        if digest := included_digest(source, searched):
+            source += f"\n// {digest}\n"
         self.sources.add(hashlib.sha256(source.encode()).hexdigest())
         key = fingerprint(self.device, source, tuple(options), tuple(edits))
         if key not in self._programs:
             clock = Stopwatch()
             # A healthy build on several drivers says something, which pyopencl makes a warning.
             with _BUILDING, warnings.catch_warnings(action="ignore", category=cl.CompilerWarning):
-                program = self._stored(key) if self.cache else None
-                self._programs[key] = program or self._compile(key, source, options, edits)
+                stored = self._stored(key) if self.cache else None
+                self._programs[key] = stored or self._compile(key, source, options, edits)
             self.milliseconds += clock()
         return self._programs[key]
 
     def _compile(
         self, key: str, source: str, options: Sequence[str], edits: Sequence[tuple[str, str]]
-    ) -> cl.Program:
-        program = cl.Program(self._context, source)
-        program.build(list(options), cache_dir=False)  # type: ignore[arg-type]  # no second cache
+    ) -> tuple[cl.Program, Any]:
+        # Made from pyopencl's inner class, a program skips pyopencl's own cache.
+        program = cl.Program(cl._cl._Program(self._context, source))
+        program.build(list(options))
         binary: bytes = program.binaries[0]
+        files = re.findall(r'^#line 1 "(.*)"', source, re.MULTILINE)
+        about: Any = {"device": self.device.facts.name, "file": "".join(files[-1:])}
+        about["kernels"] = program.kernel_names.strip(";").replace(";", " ")
+        if _DESCRIBED in options:  # a program that comes from a binary may no longer know
+            about["signatures"] = {x.function_name: _signature(x) for x in program.all_kernels()}
         for old, new in edits:
             binary = binary.replace(old.encode(), new.encode())
         if edits:
             program = self._from_binary(binary)
         if self.cache:
-            with contextlib.suppress(OSError), replacing(cache_folder() / "programs" / key) as file:
-                file.write(hashlib.sha256(binary).digest() + binary)
-        return program
+            cache.put("programs", key, cache.Entry(about, binary))
+        return program, about
 
-    def _stored(self, key: str) -> cl.Program | None:
-        """An entry starts with its own hash, because drivers crash on damaged binaries."""
+    def _stored(self, key: str) -> tuple[cl.Program, Any] | None:
         try:
-            entry = (cache_folder() / "programs" / key).read_bytes()
-            digest, binary = entry[:32], entry[32:]
-            return self._from_binary(binary) if hashlib.sha256(binary).digest() == digest else None
-        except (OSError, cl.Error):
+            entry = cache.get("programs", key)
+            return (self._from_binary(entry.content), entry.about) if entry else None
+        except cl.Error:
             return None
 
     def _from_binary(self, binary: bytes) -> cl.Program:
         program = cl.Program(self._context, [self.device.handle], [binary])
         program.build()
         return program
+
+
+def _signature(kernel: cl.Kernel) -> list[Parameter]:
+    info, spaces = cl.kernel_arg_info, cl.kernel_arg_address_qualifier
+    names: Any = {spaces.PRIVATE: "private", spaces.LOCAL: "local"}
+    return [
+        Parameter(
+            str(kernel.get_arg_info(i, info.NAME)),
+            str(kernel.get_arg_info(i, info.TYPE_NAME)).strip("\0 "),
+            names.get(kernel.get_arg_info(i, info.ADDRESS_QUALIFIER), "global"),
+        )
+        for i in range(kernel.num_args)
+    ]

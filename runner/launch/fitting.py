@@ -16,10 +16,11 @@ Fitted = TypeVar("Fitted")
 
 
 def check_counts(kernel: Any, **most: int) -> None:
-    """Each field of a kernel's dataclass is a positive integer, or None to have it fitted."""
+    """Each field of a kernel's dataclass but its words is a positive integer, or None."""
     for field in fields(kernel):
         key, value = f"kernel.{field.name}", getattr(kernel, field.name)
-        if value is not None and whole(key, value) > most.get(field.name, math.inf):
+        counts = value is not None and not isinstance(field.default, str)
+        if counts and whole(key, value) > most.get(field.name, math.inf):
             raise BadInput(f"{key}={value} is too large: give at most {most[field.name]}")
 
 

@@ -1,14 +1,13 @@
 """A trial on a small product, for kernels that lean on what a driver does not promise."""
 
-import contextlib
 from contextlib import closing
 from dataclasses import replace
 
 import numpy as np
 import pyopencl as cl
 
+from runner.core import cache
 from runner.core.errors import Unsupported
-from runner.core.files import cache_folder, replacing
 from runner.core.kernel import Builder
 from runner.core.problem import Problem
 from runner.core.workspace import Workspace
@@ -22,12 +21,11 @@ def require_proof(builder: Builder, problem: Problem, plan: TensorPlan) -> None:
     """A pass is remembered on disk for this driver and source; a failure, in this process."""
     device = builder.device
     key = fingerprint(device, plan.program.source, plan.setting.form)
-    marker = cache_folder() / "proofs" / key
     if key not in device.findings:
-        device.findings[key] = _PASSED if marker.is_file() else _trial(builder, problem, plan)
-        if device.findings[key] == _PASSED:
-            with contextlib.suppress(OSError), replacing(marker):
-                pass
+        passed = cache.get("proofs", key)
+        device.findings[key] = _PASSED if passed else _trial(builder, problem, plan)
+        if not passed and device.findings[key] == _PASSED:
+            cache.put("proofs", key, cache.Entry({}))
     if device.findings[key] != _PASSED:
         raise Unsupported(
             f"kernel=tensor failed its trial on this driver ({device.findings[key]}): "

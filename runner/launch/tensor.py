@@ -3,11 +3,11 @@
 from dataclasses import dataclass
 
 from runner.core.device import Facts
-from runner.core.errors import Unsupported, one_of, whole
+from runner.core.errors import Unsupported, one_of
 from runner.core.kernel import Builder, Kernel, Plan
 from runner.core.problem import Problem
 from runner.core.rules import tuned_settings
-from runner.launch.fitting import require_product
+from runner.launch.fitting import check_counts, require_product
 from runner.launch.proof import require_proof
 from runner.launch.tensor_plan import Setting, TensorPlan
 
@@ -19,12 +19,13 @@ class Tensor(Kernel):
     engine: str = "auto"
     form: str = "auto"
     parts: int | None = None
+    band: int | None = None
+    pack_loads: int | None = None
 
     def __post_init__(self) -> None:
         one_of("kernel.engine", self.engine, ("auto", "wgmma", "mma"))
         one_of("kernel.form", self.form, ("auto", "float16", "bfloat16"))
-        if self.parts is not None:
-            whole("kernel.parts", self.parts)
+        check_counts(self, band=1024, pack_loads=1024)
 
     def plan(self, builder: Builder, problem: Problem) -> Plan:
         require_product("tensor", problem)

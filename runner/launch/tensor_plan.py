@@ -61,6 +61,7 @@ class TensorPlan(LaunchPlan):
             count = min(count, max(problem.k // 256, 1))  # a short part would count as sparse
         self._parts = Parts(builder, problem, count, self._step)
         params = {"engine": setting.engine, "parts": self._parts.count(problem.k)}
+        params |= {"band": setting.band, "pack_loads": setting.pack_loads}
         super().__init__("tensor", params | ({"form": setting.form} if self._float32 else {}))
         self._program = functools.cache(functools.partial(self._build, builder, problem))
         try:

@@ -77,8 +77,8 @@ class Cluster:
                 self._run_together(due[first : first + step], progress)
         # That is the cluster's doing, and no result of the job: it is left for `resume`.
         if lost := [x.requested for x in requests if self._folder.lacks(x.requested)]:
-            first = _lost(self._last_tasks[lost[0]])
-            raise Failed(f"{len(lost)} of {len(requests)} jobs did not end, since {first}")
+            cause = _lost(self._last_tasks[lost[0]])
+            raise Failed(f"{len(lost)} of {len(requests)} jobs did not end, since {cause}")
 
     @functools.cached_property
     def _pending(self) -> Path:

@@ -13,7 +13,7 @@ from runner.core.timeline import Iteration, Staging
 from runner.measure.inputs import Source
 
 if TYPE_CHECKING:
-    from runner.core.kernel import Kernel
+    from runner.core.kernel import Builder, Kernel, Plan
 
 
 @dataclass(frozen=True)
@@ -23,20 +23,30 @@ class Component:
     name: str
     target: str
     params: Mapping[str, Any] = field(default_factory=dict)
+    given: Mapping[str, Any] = field(default_factory=dict)  # by the user, as dotted keys
 
-    def make(self) -> object:
+    def make(self, **changes: Any) -> object:
         try:
             factory = pkgutil.resolve_name(self.target)
         except (ImportError, AttributeError, ValueError) as error:
             raise BadInput(
                 f"cannot load {self.target} ({error}): check _target_ in {self.name}.yaml"
             ) from None
-        return factory(**self.params)
+        params = dict(self.params)
+        for key, value in changes.items():
+            outer, dot, inner = key.partition(".")
+            params[outer] = {**params[outer], inner: value} if dot else value
+        return factory(**params)
 
-    def as_kernel(self) -> "Kernel":
+    def plan(self, builder: "Builder", problem: Problem) -> "Plan":
+        from runner.launch.as_tuned import plan_as_tuned
+
+        return plan_as_tuned(builder, problem, self.name, self.as_kernel, self.given)
+
+    def as_kernel(self, **changes: Any) -> "Kernel":
         from runner.core.kernel import Kernel  # the process that plans jobs never loads OpenCL
 
-        if not isinstance(kernel := self.make(), Kernel):
+        if not isinstance(kernel := self.make(**changes), Kernel):
             raise BadInput(f"kernel={self.name} is no OpenCL kernel, as it has to be here")
         return kernel
 
@@ -57,6 +67,9 @@ class Job:
     sample_seconds: float = 2.0
     timeout: float = 600.0
     cache: bool = True
+    tuned: str = "off"  # on, off, or a file
+    first_call: str | None = None
+    rechecks: int = 0  # how many more iterations are each verified
     save: Path | None = None
     show: bool = False
     carry: bool = False  # whether its inputs and references are kept for later jobs
@@ -69,6 +82,7 @@ class Outcome:
     status: str = "error"
     reason: str = ""
     bad_input: bool = False  # the request was at fault, not the kernel or the device
+    damaged: bool = False  # something wrote outside an operand
     identity: Identity | None = None
     build_ms: float | None = None
     first_ms: float | None = None  # planning, building and the first iteration

@@ -6,10 +6,11 @@ from dataclasses import asdict
 
 import numpy as np
 
+from runner.core import tuned
 from runner.core.errors import BadInput
 from runner.core.host import copy
 from runner.core.kernel import Builder
-from runner.core.matrix import GUARD, GUARD_BYTES, guard_damage
+from runner.core.matrix import GUARD_BYTES, guard, guard_damage
 from runner.core.problem import Array, Problem
 from runner.core.strategy import Strategy
 from runner.core.subject import Identity, Subject
@@ -22,17 +23,25 @@ class OpenCLSubject(Subject):
     def __init__(
         self, builder: Builder, problem: Problem, kernel: Component, memory: Component, host: str
     ) -> None:
-        made, strategy, device = kernel.as_kernel(), memory.make(), builder.device
+        strategy, device = memory.make(), builder.device
         if not isinstance(strategy, Strategy):
             raise BadInput(f"{memory.target} is no strategy: derive it from Strategy")
         device.require_dtype(problem)
-        self._problem, self._memory = problem, memory
-        self.space = Workspace(device, problem, functools.partial(made.plan, builder))
-        self._strategy = strategy = strategy.resolve(device.facts, problem, host)
+        self._problem = problem
+        self.space = Workspace(device, problem, functools.partial(kernel.plan, builder))
+        strategy = strategy.resolve(device.facts, problem, host)
+        self._params = {key: value for key, value in memory.params.items() if value is not None}
+        subject = tuned.strategy_subject(strategy.name, self.space.plan.name, host)
+        found = None if memory.given else tuned.find(builder.tuned, device.facts, subject, problem)
+        self._tuned = found[1] if found else ""
+        if found:
+            self._params |= found[0].params
+            strategy = type(strategy)(**self._params)
+        self._strategy = strategy
         self._host = host
         self._native = host == "native" or strategy.on_device
         self._inputs: Mapping[str, Array] = {}
-        self._zones: tuple[Array, Array] = GUARD, GUARD
+        self._zones: tuple[Array, Array] = guard("c"), guard("c")
         shared = device.facts.shares_memory and not strategy.overlaps
         self.host_copies = strategy.host_copies * (self._native or not strategy.overlaps) + shared
         self.identity = self._identity()
@@ -106,13 +115,13 @@ class OpenCLSubject(Subject):
 
     def _identity(self) -> Identity:
         plan, facts = self.space.plan, asdict(self.space.device.facts)
-        params = {key: value for key, value in self._memory.params.items() if value is not None}
-        return Identity(plan.name, plan.params, self._strategy.name, facts, params)
+        strategy, origin = self._strategy.name, plan.tuned or self._tuned
+        return Identity(plan.name, plan.params, strategy, facts, self._params, origin)
 
     def _guarded_array(self) -> Array:
         problem = self._problem
         memory = np.empty(problem.nbytes("c") + 2 * GUARD_BYTES, np.uint8)
         self._zones = memory[:GUARD_BYTES], memory[-GUARD_BYTES:]
         for zone in self._zones:
-            zone[:] = GUARD
+            zone[:] = guard("c")
         return np.ndarray(problem.shape("c"), problem.dtype_of("c"), memory, GUARD_BYTES)

@@ -18,7 +18,7 @@ from runner.core.timeline import Stopwatch
 from runner.core.units import in_bytes
 from runner.launch.compiler import Compiler
 from runner.measure.carried import keep_within, reference_for
-from runner.measure.inputs import File
+from runner.measure.inputs import File, make_inputs
 from runner.measure.job import Job, Outcome
 from runner.measure.reference import Reference
 from runner.measure.sampling import sample, warm_up
@@ -27,6 +27,8 @@ from runner.measure.verify import verify
 
 # Called with the outcome so far, the stage, and the part of that stage that is done.
 Report = Callable[[Outcome, str, float], None]
+
+_WORTH_A_LAUNCH = 2**32  # operations
 
 
 def measure(job: Job, report: Report = lambda *_: None) -> Outcome:
@@ -52,7 +54,7 @@ def _run(job: Job, outcome: Outcome, report: Callable[[str, float], None]) -> No
     problem = job.problem
     report("building", 0)
     _require_host_memory(problem, copies=1)
-    subject, compilers, planning_ms = planned(job)
+    subject, compilers, planning_ms = _planned(job)
     outcome.identity = subject.identity
     _require_host_memory(problem, copies=1 + subject.host_copies)
     flushes = not subject.identity.facts.get("subnormals", True)
@@ -61,6 +63,7 @@ def _run(job: Job, outcome: Outcome, report: Callable[[str, float], None]) -> No
         result = subject.result().copy()
         try:
             if damage := subject.damage():
+                outcome.damaged = True
                 raise Wrong(damage)
             return result, verify(reference, result, job.seed)
         except Wrong as fault:
@@ -92,6 +95,12 @@ def _run(job: Job, outcome: Outcome, report: Callable[[str, float], None]) -> No
         if job.show:
             outcome.shown = _as_text({**reference.inputs, "result": result})
 
+        for repeat in range(job.rechecks):
+            subject.load(reference.inputs)
+            subject.iterate()
+            if not np.array_equal(subject.result(), result):
+                check(reference, f", but only on repeat {repeat + 1}")
+
         # A strategy that skips a transfer is right for as long as the inputs stay the same.
         report("verifying", 0.5)
         if not reference.room:
@@ -105,13 +114,22 @@ def _run(job: Job, outcome: Outcome, report: Callable[[str, float], None]) -> No
     _save(job, result)
 
 
-def planned(job: Job) -> tuple[Subject, list[Compiler], float]:
+def exercise(job: Job) -> None:
+    """Build what a job needs. Some drivers finish at the first launch, so a small one runs."""
+    with closing(_planned(job)[0]) as subject:
+        if job.problem.flops <= _WORTH_A_LAUNCH:
+            subject.open()
+            subject.load(make_inputs(job.problem, {}, job.seed))
+            subject.iterate()
+
+
+def _planned(job: Job) -> tuple[Subject, list[Compiler], float]:
     """The job's subject, the compilers that serve it, and how long making it took."""
     if isinstance(kernel := job.kernel.make(), Baseline):
         memory, clock = job.memory, Stopwatch()
         subject = kernel.subject(job.problem, memory.name, memory.params, job.host, job.device)
         return subject, [], clock()
-    compilers = [Compiler(device, job.cache) for device in choose_devices(job.device)]
+    compilers = [Compiler(device, job.cache, job.tuned) for device in choose_devices(job.device)]
     clock = Stopwatch()
     subject = opencl_subject(compilers, job.problem, job.kernel, job.memory, job.host)
     return subject, compilers, clock()

@@ -28,6 +28,7 @@ def record(head: Row, job: Job | None, outcome: Outcome) -> Record:
         facts = ran.facts
         row |= {"kernel": ran.kernel, "params": _as_json(ran.params)}
         row |= {"memory": ran.memory, "memory_params": _as_json(ran.memory_params)}
+        row["tuned"] = ran.tuned
         row |= {"device": facts["name"], "platform": facts["platform"], "driver": facts["driver"]}
 
     credible = events_are_credible(outcome.iterations)

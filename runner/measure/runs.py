@@ -70,6 +70,12 @@ def run_one(
         job, outcome = None, Outcome(reason=str(request.job), bad_input=True)
     else:
         job = replace(request.job, carry=carry)
-        outcome = worker.run(job, progress)
+        if job.first_call:
+            from runner.measure.first_call import first_call  # it loads OpenCL
+
+            worker.close()
+            outcome = first_call(job, progress)
+        else:
+            outcome = worker.run(job, progress)
     head = {"job": request.number, "label": request.label, "requested": request.requested}
     return record(head | {"started": started}, job, outcome), outcome

@@ -158,6 +158,7 @@ class SharedSubject(Subject):
             facts
             | {"subnormals": all(x.subnormals for x in devices), "each": [x.facts for x in ran]},
             ran[0].memory_params,
+            "+".join(dict.fromkeys(x.tuned for x in ran if x.tuned)),
         )
 
     def _each(self, work: Callable[[OpenCLSubject, int], _Result]) -> list[_Result]:

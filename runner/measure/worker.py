@@ -64,8 +64,8 @@ class Worker:
             )
         except Failed as ending:
             outcome.reason = f"{ending} while {stage}"
-        # After a failure, the driver's state or the process's memory may be spoilt.
-        if outcome.status in ("wrong", "error") and not outcome.bad_input:
+        # The driver's state or the process's memory may be spoilt.
+        if outcome.damaged or (outcome.status == "error" and not outcome.bad_input):
             self.close()
         return outcome
 

@@ -57,6 +57,10 @@ class Limit(NamedTuple):
     name: str  # arithmetic or memory
     share: float
 
+    def __str__(self) -> str:
+        cached = ", from a cache" if self.name == "memory" and self.share > 1.1 else ""
+        return f"{self.share:.0%} of the {self.name} ceiling{cached}"
+
 
 def intensity(row: Row) -> float:
     """Operations for each byte that the device's memory has to give or take."""

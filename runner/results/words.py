@@ -1,10 +1,26 @@
 """A row in words, and the cells that hold several values."""
 
 import json
+import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from runner.results.schema import Row
+
+
+def as_words(values: Mapping[str, object]) -> str:
+    """As they would be typed, with nested keys by their last names."""
+    return " ".join(
+        as_words(y) if isinstance(y, Mapping) else f"{x}={as_typed(y)}" for x, y in values.items()
+    )
+
+
+def as_typed(value: object) -> str:
+    """In Hydra's grammar."""
+    if isinstance(value, list | tuple):
+        quoted = (f"'{x}'" if re.search(r"[(), ]", str(x)) else as_typed(x) for x in value)
+        return f"[{','.join(quoted)}]"
+    return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
 
 
 def keys_of(row: Row) -> dict[str, str]:
@@ -15,6 +31,12 @@ def keys_of(row: Row) -> dict[str, str]:
     except ValueError:  # the cell has been edited
         words = text.split()
     return dict(sorted(word.partition("=")[::2] for word in words))
+
+
+def first_call_of(row: Row) -> str | None:
+    """The state of the caches, for a job that is about its first call."""
+    state = keys_of(row).get("first_call")
+    return state if state != "null" and row.get("first_ms") else None
 
 
 def params_of(row: Row, column: str = "params") -> Row:

@@ -1,0 +1,1 @@
+"""Whether a kernel is right on hard cases and, if not, why."""

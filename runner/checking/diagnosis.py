@@ -1,0 +1,152 @@
+"""What a wrong kernel does instead, from a few runs in which C starts with known values."""
+
+import functools
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import closing
+from dataclasses import replace
+
+import numpy as np
+
+from runner.core.discovery import choose_devices
+from runner.core.problem import Array, Problem
+from runner.core.workspace import Workspace
+from runner.launch.compiler import Compiler
+from runner.measure.inputs import make_inputs
+from runner.measure.job import Job
+
+_RUNS = 8
+_DAMAGE = {"past the end of": "past", "before the start of": "before"}
+# A column-major kernel is given the transposed problem, so its author's words are these.
+_ACROSS = {"A": "B", "B": "A", "Aᵀ": "Bᵀ", "Bᵀ": "Aᵀ", "rows": "columns", "columns": "rows"}
+
+
+def diagnose(job: Job) -> dict[str, str]:
+    """By the kind of fault. Empty where nothing plain is to be seen."""
+    problem, builder = job.problem, Compiler(choose_devices(job.device)[0], job.cache, job.tuned)
+    inputs = make_inputs(replace(problem, beta=1), {}, job.seed)
+    space = Workspace(builder.device, problem, functools.partial(job.kernel.plan, builder))
+    with closing(space), np.errstate(all="ignore"):
+        space.allocate()
+        first, *again = (_run(space, inputs) for _ in range(_RUNS))
+        on_nan = _run(space, inputs | {"c": np.full_like(inputs["c"], np.nan)})["c"]
+        found = dict(_side_effects(space, inputs, first))
+        if any(not np.array_equal(x["c"], first["c"], equal_nan=True) for x in again):
+            found["race"] = "gives other results from run to run: a barrier may be missing"
+        if problem.op != "asum":
+            by_columns = bool(space.plan.params.get("column_major"))
+            found |= _Product(problem, inputs, first["c"], by_columns).faults(on_nan)
+    if space.plan.params.get("column_major"):
+        return {kind: _across(words) for kind, words in found.items()}
+    return found
+
+
+def _run(space: Workspace, inputs: Mapping[str, Array]) -> dict[str, Array]:
+    space.poison()
+    for name, matrix in space.matrices.items():
+        matrix.write(inputs[name]).wait()
+    space.compute()
+    after = {name: np.empty_like(inputs[name]) for name in space.matrices}
+    for name, matrix in space.matrices.items():
+        matrix.read(after[name]).wait()
+    return after
+
+
+def _side_effects(
+    space: Workspace, inputs: Mapping[str, Array], after: Mapping[str, Array]
+) -> Iterator[tuple[str, str]]:
+    if damage := space.damage():
+        for long, short in _DAMAGE.items():
+            damage = damage.replace(f"something wrote {long}", f"writes {short}")
+        yield "outside", damage
+    for name in space.problem.operands[:-1]:
+        if not np.array_equal(inputs[name], after[name]):
+            yield f"input {name}", f"changes {name.upper()}"
+
+
+class _Product:
+    def __init__(
+        self, problem: Problem, inputs: Mapping[str, Array], result: Array, by_columns: bool
+    ) -> None:
+        self._problem, self._by_columns = problem, by_columns
+        self._a, self._b = (problem.oriented(x, inputs[x]).astype(np.float64) for x in "ab")
+        self._old, self._result = inputs["c"].astype(np.float64), result.astype(np.float64)
+        self._scale = abs(problem.alpha) * np.sqrt(problem.k) + abs(problem.beta)
+        self._close = self._scale * max(
+            256 * np.finfo(problem.sum_dtype).eps, 8 * np.finfo(problem.dtype).eps
+        )
+
+    def faults(self, on_nan: Array) -> Iterator[tuple[str, str]]:
+        error = np.abs(self._result - self._finished(self._a @ self._b))
+        wrong = ~(error <= self._close)
+        unwritten, spoilt = wrong & (self._result == self._old), np.isnan(self._result)
+        if unwritten.any():
+            yield "unwritten", f"{_part(unwritten)} never written"
+        if spoilt.any():
+            yield "reads", "reads outside A or B, or memory that it has not written"
+        rest = wrong & ~unwritten & ~spoilt
+        if not wrong.any() and not self._problem.beta and np.isnan(on_nan).any():
+            yield "nan", "reads C although beta = 0, so a NaN in C spoils the result"
+        elif rest.any():
+            alike = (x for x, y in self._mistakes() if self._matches(y, ~unwritten & ~spoilt))
+            if words := next(alike, None):
+                yield "instead", words
+            elif (worst := error[rest].max() / self._scale) < 0.02:
+                yield "digits", f"is nearly right, but to only {-np.log2(worst):.0f} bits"
+            elif not rest.all() and "elements" not in _part(rest):
+                yield "wrong", f"{_part(rest)} wrong"
+
+    def _finished(self, product: Array) -> Array:
+        return self._problem.alpha * product + self._problem.beta * self._old
+
+    def _matches(self, values: Array, where: Array) -> bool:
+        return bool(where.sum() > 1 and (np.abs(self._result - values)[where] <= self._close).all())
+
+    def _mistakes(self) -> Iterator[tuple[str, Array]]:
+        """A matrix that is read in the wrong order is its memory in another shape."""
+        problem, a, b, old = self._problem, self._a, self._b, self._old
+        m, n, k = problem.m, problem.n, problem.k
+        other_a, other_b, product = a.reshape(k, m).T, b.reshape(n, k).T, a @ b
+        remedy = "leave out" if self._by_columns else "add"
+        products = {
+            "computes A·Bᵀ": a @ other_b,
+            "computes Aᵀ·B": other_a @ b,
+            "computes Aᵀ·Bᵀ": other_a @ other_b,
+            "writes the transpose of C": product.T.reshape(m, n),
+            f"computes B·A, as one for the other order of storage does: {remedy} "
+            "kernel.column_major=true": (other_a @ other_b).T.reshape(m, n),
+            "computes B·A: check the order of kernel.args": b @ a if m == n == k else product,
+        }
+        yield from ((words, self._finished(values)) for words, values in products.items())
+        yield "leaves out alpha", product + problem.beta * old
+        yield "leaves out beta", problem.alpha * product
+        yield "adds to C, whatever beta is", problem.alpha * product + old
+        yield "scales the old C by alpha too", problem.alpha * (product + problem.beta * old)
+        sums = np.zeros((m, n))
+        for count in range(1, k):
+            sums += np.outer(a[:, count - 1], b[count - 1])
+            yield f"sums only the first {count} of {k} terms", self._finished(sums)
+            yield f"sums only the last {k - count} of {k} terms", self._finished(product - sums)
+
+
+def _part(mask: Array) -> str:
+    """As the subject of a sentence, with its verb."""
+    if mask.all():
+        return "C is"
+    parts, covered = [], np.zeros_like(mask)
+    for name, axis in ("rows", 1), ("columns", 0):
+        whole = np.asarray(mask.all(axis))
+        for end, lines in ("last", whole[::-1]), ("first", whole):
+            if count := int(lines.argmin()):
+                parts.append((count, f"the {end} {count} of {len(lines)} {name}"))
+                span = slice(-count, None) if end == "last" else slice(count)
+                (covered if axis else covered.T)[span] = True
+    if not np.array_equal(covered, mask):
+        parts = [(int(mask.sum()), f"{mask.sum()} of {mask.size} elements")]
+    verb = "is" if sum(count for count, _ in parts) == 1 else "are"
+    return f"{' and '.join(words for _, words in parts)} {verb}"
+
+
+def _across(words: str) -> str:
+    swapped = re.sub(r"\b([AB]ᵀ?|rows|columns)\b", lambda x: _ACROSS[x[0]], words)
+    return re.sub(r"(\w+)·(\w+)", r"\2·\1", swapped)

@@ -1,0 +1,165 @@
+"""`tune`: search a kernel's parameters; and list, export or remove what has been kept."""
+
+import importlib.util
+import math
+from collections.abc import Sequence
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from runner.commands.progress import status_line
+from runner.commands.terminal import KeysParser, print_line, print_table
+from runner.config.composer import Composer
+from runner.config.jobs import as_path
+from runner.config.overrides import parse_overrides
+from runner.config.requested import single
+from runner.core import tuned
+from runner.core.errors import BadInput, Failed, number, one_of, whole
+from runner.core.files import require_writable
+from runner.core.units import figure
+from runner.measure.worker import Worker
+from runner.results.words import as_words
+
+if TYPE_CHECKING:
+    from runner.tuning.tuner import Result
+
+_USAGE = """%(prog)s [budget=60] [trials=N] key=value ...
+       %(prog)s list [FILTER ...]
+       %(prog)s export FILE [FILTER ...]
+       %(prog)s remove all | FILTER ..."""
+_DESCRIPTION = """Search a kernel's parameters within `budget` seconds, and keep the winner.
+A parameter with several values is searched over those. With memory=streamed, its panels are.
+A FILTER is kernel=, device=, dtype= or shape= with part of what `list` shows. tuned=FILE works on
+that file in the place of the usual store."""
+_FILTERS = {"kernel": "subject", "device": "device", "dtype": "dtype", "shape": "shape"}
+
+
+def main(words: list[str]) -> int:
+    parser = KeysParser(prog="python -m runner tune", usage=_USAGE, description=_DESCRIPTION)
+    options = parser.parse_intermixed_args(words)
+    named = [x.removeprefix("tuned=") for x in options.keys if x.startswith("tuned=")] or ["on"]
+    keys = [word for word in options.keys if not word.startswith("tuned=")]
+    if named[-1] in ("off", "false"):
+        raise BadInput("tune needs somewhere to keep what it finds: give tuned=on, or a file")
+    store = "on" if named[-1] in ("on", "true") else str(as_path(named[-1]))
+    if keys and "=" not in keys[0]:
+        action = one_of("tune", keys.pop(0), ("list", "export", "remove"))
+        {"list": _list, "export": _export, "remove": _remove}[action](store, keys)
+    else:
+        _tune(store, keys, options.config_dir)
+    return 0
+
+
+def _tune(store: str, keys: list[str], folders: Sequence[Path]) -> None:
+    if not importlib.util.find_spec("optuna"):
+        raise BadInput('tune needs the tune extra: pip install ".[tune]"')
+    path, composer = tuned.store_path(store), Composer(folders)
+    require_writable(path.parent, str(path))
+    tuned.read(path)  # a file that is something else is refused before the work
+    axes = parse_overrides(keys, composer) | {
+        "tuned": [store if path.exists() or store == "on" else "off"]
+    }
+    own = single({key: axes.pop(key) for key in ("budget", "trials") if key in axes}, "tune")
+    budget = number("budget", own.get("budget", 60), 0.001, 10**6)
+    trials = whole("trials", own["trials"]) if "trials" in own else None
+    with closing(Worker()) as worker, status_line() as show:
+        worker.start()
+        from runner.tuning.tuner import Tuner  # Optuna is an extra
+
+        result = Tuner(axes, composer, worker, show).run(budget, trials)
+    keys_found = {entry.key for entry in result.entries}
+    if result.entries:
+        tuned.update(
+            path, lambda old: [*(x for x in old if x.key not in keys_found), *result.entries]
+        )
+    _print(result, path)
+
+
+def _print(result: "Result", path: Path) -> None:
+    space, times = result.space, result.times
+    if result.identity:
+        print_line(
+            "device", f"{result.identity.facts['name']} ({result.identity.facts['platform']})"
+        )
+    failed = sum(time == math.inf for time in times.values())
+    notes = [f"{len(times)} of {math.prod(map(len, space.values.values()))} candidates"]
+    notes += [f"{failed} did not work"] * bool(failed)
+    notes += [f"{result.resumed} resumed from an earlier search"] * bool(result.resumed)
+    print_line("tried", ", ".join(notes))
+    best = sorted((x for x in times if times[x] < math.inf), key=times.__getitem__)[:5]
+    print_table(
+        [">ms", "the best trials"], [[[figure(times[x]), as_words(space.chosen(x))] for x in best]]
+    )
+    for failure in result.failures[:5]:
+        print_line("failed", failure, "bold red")
+    before = f"{figure(result.before_ms)} ms" if result.before_ms else "does not run"
+    print_line("present" if result.has_present else "start", before)
+    for reason in result.rejected:
+        print_line("rejected", reason, "yellow")
+    if result.winner is None or result.after_ms is None:
+        if not result.has_present:
+            raise Failed("no candidate passed: mend the kernel, with `check` to guide you")
+        print_line("kept", "the present setting; nothing is stored")
+        return
+    gain = f", {result.before_ms / result.after_ms:.2f}x as fast" if result.before_ms else ""
+    found = f"{as_words(space.chosen(result.winner))}: {figure(result.after_ms)} ms{gain}"
+    print_line("winner", f"{found}, and it passes check", "bold green")
+    print_line("stored", f"for {result.entries[0].dtype} near {result.entries[0].shape}, in {path}")
+
+
+def _matching(entries: Sequence[tuned.Tuned], filters: Sequence[str]) -> list[tuned.Tuned]:
+    for word in filters:
+        key, _, part = word.partition("=")
+        name = _FILTERS[one_of("a filter's key", key, _FILTERS)]
+        more = "platform" if key == "device" else name
+        entries = [
+            x
+            for x in entries
+            if part.casefold() in f"{getattr(x, name)}\n{getattr(x, more)}".casefold()
+        ]
+    return list(entries)
+
+
+def _list(store: str, filters: list[str]) -> None:
+    sources = {"stored": tuned.read(tuned.store_path(store))}
+    sources["shipped"] = tuned.shipped() if store == "on" else []
+    rows = [
+        [
+            origin,
+            x.device,
+            x.platform,
+            x.subject,
+            x.dtype,
+            x.shape,
+            figure(x.ms),
+            as_words(x.params),
+        ]
+        for origin, entries in sources.items()
+        for x in _matching(entries, filters)
+    ]
+    if rows:
+        print_table(
+            ["from", "device", "platform", "kernel", "dtype", "shape", ">ms", "parameters"], [rows]
+        )
+    print_line("store", f"{len(sources['stored'])} entries in {tuned.store_path(store)}")
+
+
+def _export(store: str, words: list[str]) -> None:
+    if not words:
+        raise BadInput("tune export needs a file: name one, such as tuned.json")
+    target, entries = as_path(words[0]), _matching(tuned.read(tuned.store_path(store)), words[1:])
+    if not entries:
+        raise BadInput("there is nothing to export: see `tune list`")
+    require_writable(target.parent, words[0])
+    keys = {entry.key for entry in entries}
+    tuned.write(target, [*(x for x in tuned.read(target) if x.key not in keys), *entries])
+    print_line("exported", f"{len(entries)} entries; use them with tuned={words[0]}")
+
+
+def _remove(store: str, filters: list[str]) -> None:
+    if not filters:
+        raise BadInput("tune remove needs to know what: give all, or a filter such as kernel=ppt")
+    path = tuned.store_path(store)
+    if doomed := _matching(tuned.read(path), [] if filters == ["all"] else filters):
+        tuned.update(path, lambda old: [entry for entry in old if entry not in doomed])
+    print_line("removed", f"{len(doomed)} entries")

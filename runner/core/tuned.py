@@ -1,0 +1,108 @@
+"""Tuned parameters as data: for a kernel, on a device and driver, for a class of problems."""
+
+import functools
+import json
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from runner.core.errors import BadInput
+from runner.core.files import data_folder, replacing, store_folder
+from runner.core.problem import Problem
+
+if TYPE_CHECKING:
+    from runner.core.device import Facts
+
+FORMAT = 1
+
+
+@dataclass(frozen=True)
+class Tuned:
+    """docs/files.md explains the fields."""
+
+    device: str
+    platform: str
+    driver: str
+    subject: str
+    dtype: str
+    shape: str
+    params: dict[str, Any]
+    ms: float | None = None
+    before_ms: float | None = None
+    date: str = ""
+
+    @property
+    def key(self) -> tuple[str, ...]:
+        return self.device, self.platform, self.subject, self.dtype, self.shape, self.driver
+
+
+def shape_class(problem: Problem) -> str:
+    """Each side goes to the nearest power of two."""
+    sides = (2 ** round(math.log2(side)) for side in (problem.m, problem.n, problem.k))
+    words = ["asum"] * (problem.op == "asum") + ["x".join(map(str, sides))]
+    return " ".join(words + [f"trans_{name}" for name in "ab" if problem.transposed(name)])
+
+
+def strategy_subject(strategy: str, kernel: str, host: str) -> str:
+    """The best panels depend on what they hide."""
+    return f"{strategy} with {kernel}, host={host}"
+
+
+def store_path(tuned: str) -> Path:
+    """For the key `tuned`: on, or a file."""
+    return store_folder() / "tuned.json" if tuned == "on" else Path(tuned)
+
+
+def shipped() -> Sequence[Tuned]:
+    return read(data_folder("kernels") / "shipped.json")
+
+
+def find(tuned: str, facts: "Facts", subject: str, problem: Problem) -> tuple[Tuned, str] | None:
+    """The entry and where it is from. Shipped ones hold for any version of the driver."""
+    if tuned == "off":
+        return None
+    key = facts.name, facts.platform, subject, problem.dtype, shape_class(problem)
+    for entry in read(store_path(tuned)):
+        if entry.key == (*key, facts.driver):
+            return entry, "stored" if tuned == "on" else tuned
+    return next(((x, "shipped") for x in shipped() if tuned == "on" and x.key[:-1] == key), None)
+
+
+def read(path: Path) -> Sequence[Tuned]:
+    try:
+        status = path.stat()
+    except (FileNotFoundError, NotADirectoryError, PermissionError):
+        return []
+    return _read(path, (status.st_ino, status.st_ctime_ns))
+
+
+def write(path: Path, entries: Sequence[Tuned]) -> None:
+    lines = ",\n".join(f"  {json.dumps(asdict(x))}" for x in sorted(entries, key=lambda x: x.key))
+    with replacing(path) as file:
+        file.write(f'{{"format": {FORMAT}, "entries": [\n{lines}\n]}}\n'.encode())
+
+
+def update(path: Path, change: Callable[[Sequence[Tuned]], Sequence[Tuned]]) -> None:
+    """One process at a time, so that no other's entry is lost."""
+    from filelock import FileLock  # slow to import, and a worker never needs it
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_name(f".{path.name}.lock")):
+        write(path, change(read(path)))
+
+
+@functools.lru_cache(8)
+def _read(path: Path, _stamp: object) -> Sequence[Tuned]:
+    try:
+        stored = json.loads(path.read_bytes())
+        if (newest := stored["format"]) <= FORMAT:
+            return [Tuned(**x | {"params": dict(x["params"])}) for x in stored["entries"]]
+    except (OSError, ValueError, LookupError, TypeError) as error:
+        raise BadInput(
+            f"{path} is no file of tuned parameters ({error}): mend or remove it, or use tuned=off"
+        ) from None
+    raise BadInput(
+        f"{path} has format {newest}, and this release reads format {FORMAT}: upgrade matmul-runner"
+    )

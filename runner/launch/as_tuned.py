@@ -1,0 +1,32 @@
+"""Planning a kernel with the parameters that `tune` has stored for it."""
+
+import contextlib
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from runner.core import tuned
+from runner.core.errors import BadInput
+from runner.core.kernel import Builder, Kernel, Plan
+from runner.core.problem import Problem
+
+
+def plan_as_tuned(
+    builder: Builder,
+    problem: Problem,
+    name: str,
+    make: Callable[..., Kernel],
+    given: Mapping[str, Any] = {},
+) -> Plan:
+    """`make` takes the stored parameters as keywords. `given` has those that the user set.
+
+    Stored parameters only work together, so if the user contradicts one, none is used.
+    """
+    kernel = make()
+    if found := tuned.find(builder.tuned, builder.device.facts, kernel.subject(name), problem):
+        params, origin = found[0].params, found[1]
+        if params.keys() - given and all(given.get(x, y) == y for x, y in params.items()):
+            with contextlib.suppress(BadInput):  # they may not suit every problem of their class
+                plan = make(**params).plan(builder, problem)
+                plan.tuned = origin
+                return plan
+    return kernel.plan(builder, problem)

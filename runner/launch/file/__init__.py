@@ -1,0 +1,1 @@
+"""`kernel=file`: a kernel of the user's own, run unchanged."""

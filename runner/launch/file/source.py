@@ -1,0 +1,73 @@
+"""A user's file as a program, with the compiler's messages in the user's own terms."""
+
+import hashlib
+import re
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import pyopencl as cl
+
+from runner.core.errors import BadInput
+from runner.core.kernel import Builder, Parameter
+from runner.launch.includes import INCLUDE, included_digest
+
+_LARGEST = 2**24  # bytes
+_LOG_LINES = 40
+
+
+class Source:
+    def __init__(self, path: Path, options: Sequence[str]) -> None:
+        self.path, self._options = path, options
+        try:
+            if not path.is_file() or path.stat().st_size > _LARGEST:
+                raise BadInput(f"kernel.path={path} is no file of source code: check the path")
+            self.text = path.read_text(encoding="utf-8-sig", errors="replace")
+        except OSError as error:
+            raise BadInput(
+                f"kernel.path={path} cannot be read ({error.strerror}): check it"
+            ) from None
+        if "\0" in self.text:
+            raise BadInput(f"kernel.path={path} is not text in UTF-8: save it as that")
+        # The driver does not know where the file is, and some take no -I with a space in it.
+        self._placed = INCLUDE.sub(self._from_beside, self.text)
+
+    @property
+    def digest(self) -> str:
+        """Of the file and of all that it includes."""
+        whole = self.text + included_digest(self._placed, self._options)
+        return hashlib.sha256(whole.encode()).hexdigest()[:12]
+
+    def build(
+        self, builder: Builder, defines: Mapping[str, Any], appendix: str = ""
+    ) -> tuple[cl.Program, dict[str, list[Parameter]]]:
+        # The file's own #define would otherwise win in silence, and a sweep would vary nothing.
+        lines = ['#pragma clang diagnostic error "-Wmacro-redefined"'] * bool(defines)
+        lines += [
+            '#line 1 "kernel.defines"',
+            *(f"#define {x} {_in_c(y)}" for x, y in defines.items()),
+        ]
+        name = re.sub(r'["\\\n]', "_", str(self.path)).encode(errors="replace").decode()
+        lines += [f'#line 1 "{name}"', self._placed, appendix]
+        try:
+            return builder.build_described("\n".join(lines), self._options)
+        except cl.Error as failure:
+            raise self._refusal(str(failure)) from None
+
+    def _from_beside(self, match: re.Match[str]) -> str:
+        if match[1] and (header := self.path.parent / match[1]).is_file():
+            return f'#include "{header.absolute()}"'
+        return match[0]
+
+    def _refusal(self, message: str) -> BadInput:
+        log = re.split(r"Build on <.*>:\n", message)[-1].rpartition("\n(options:")[0] or message
+        lines = [x for x in log.splitlines() if x.strip() and not x.startswith("Compilation ")]
+        remedy = "mend it, or check kernel.options and kernel.defines"
+        if "macro redefined" in log:
+            remedy = "put its own #define between #ifndef and #endif"
+        shown = lines[:_LOG_LINES] + ["..."] * (len(lines) > _LOG_LINES)
+        return BadInput("\n".join([f"{self.path} does not build: {remedy}", *shown]))
+
+
+def _in_c(value: object) -> str:
+    return str(int(value) if isinstance(value, bool) else "" if value is None else value)

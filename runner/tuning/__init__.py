@@ -1,0 +1,1 @@
+"""Searching for the best parameters, and confirming them before they are kept."""
