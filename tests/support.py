@@ -23,6 +23,10 @@ from runner.results.schema import Record
 ROOT = Path(__file__).resolve().parent.parent
 PLUGINS = ROOT / "tests" / "plugins"
 QUICK = ("iterations=2", "warmup=1")
+FAULTY_FILE = (
+    *("kernel=file", f"kernel.path={ROOT}/tests/kernels/faulty.cl"),
+    *("kernel.args=[m,n,k,alpha,beta,a,b,c]", "kernel.local=4"),
+)
 STRATEGIES = ("plain", "pinned", "mapped", "zero_copy", "svm", "streamed", "resident")
 
 _COMPOSER = Composer([PLUGINS])

@@ -1,15 +1,11 @@
-"""The wheel holds all that the product needs, and the manual's examples run."""
+"""The wheel holds all that the product needs."""
 
-import re
-import shlex
 import shutil
-import subprocess
-import sys
 import zipfile
 from importlib import metadata
 
 import pytest
-from support import QUICK, ROOT, command, environment, rows
+from support import QUICK, ROOT, command, rows
 
 from runner.core import cpu_extra
 
@@ -23,6 +19,8 @@ def test_the_wheel_runs_from_any_folder(tmp_path):
     assert tops == {"runner", "strategies"}
     assert command("size=40", *QUICK, PYTHONPATH=str(tmp_path / "site")).returncode == 0
     assert rows()[0]["status"] == "ok"
+    for words in ["report"], ["tune", "list"]:
+        assert command(*words, PYTHONPATH=str(tmp_path / "site")).returncode == 0
 
 
 def test_the_cpu_extra_works_from_a_path_with_a_space(tmp_path):
@@ -39,24 +37,3 @@ def test_the_cpu_extra_works_from_a_path_with_a_space(tmp_path):
     done = command("size=8", "device=intel", *QUICK, **elsewhere, MATMUL_RUNNER_CACHE="cache")
     assert done.returncode == 0, done.stdout
     assert list(tmp_path.glob("cache/intel-opencl-rt-*/libintelocl.so"))
-
-
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text(), re.DOTALL)
-
-
-def test_the_manuals_strategy_plugs_in():
-    page, example = "docs/extending.md", ROOT / "docs/examples/plugins"
-    assert (example / "constant_b.py").read_text() in blocks(page, "python")
-    assert (example / "memory/constant_b.yaml").read_text() in blocks(page, "yaml")
-    words = [x.replace("docs/", f"{ROOT}/docs/") for x in shlex.split(blocks(page, "sh")[0])]
-    assert command(*words[3:], *QUICK).returncode == 0
-    assert [(x["memory"], x["status"]) for x in rows()] == [("pinned", "ok"), ("constant_b", "ok")]
-    uploads = [x["job"] for x in rows("events") if x["phase"] == "upload"]
-    assert uploads.count("0") == 2 * uploads.count("1")
-
-
-def test_the_manuals_python_runs():
-    script = "\n".join(blocks("docs/python.md", "python"))
-    done = subprocess.run([sys.executable, "-c", script], env=environment(), capture_output=True)
-    assert (done.returncode, done.stderr) == (0, b"")

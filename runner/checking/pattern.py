@@ -19,7 +19,7 @@ def pattern_of(passed: Mapping[Shape, bool]) -> str | None:
 
 def _rules() -> Iterator[tuple[str, Callable[[Shape], bool]]]:
     for names in "mnk", "mn", "m", "n", "k", "mk", "nk":
-        for step in 2, 4, 8, 16, 32, 64, 128:
+        for step in 128, 64, 32, 16, 8, 4, 2:  # of two that fit equally, the safer
             where = "" if names == "mnk" else f" in {' and '.join(names)}"
             yield f"right only for multiples of {step}{where}", _multiples(names, step)
     yield "right only where m = n = k: check the order of kernel.args", lambda x: len(set(x)) == 1

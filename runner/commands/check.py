@@ -26,9 +26,9 @@ def main(words: list[str]) -> int:
         "beta, NaN in C, guard zones, repeats, and Oclgrind if it is installed. Sides that are "
         "given make one more case. Exits 1 on a failure.",
     ).parse_intermixed_args(words)
+    composer = Composer(options.config_dir)
     with closing(Worker()) as worker, status_line() as show:
         worker.start()
-        composer = Composer(options.config_dir)
         settings = single(parse_overrides(options.keys, composer), "check")
         verdict = Check(settings, composer, worker, lambda case: show(as_words(case))).run()
     _print(verdict, options.config_dir)

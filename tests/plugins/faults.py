@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 import pyopencl as cl
 
+from runner.core import cache
 from runner.core.kernel import Kernel, Panel, Plan
 from runner.launch.auto import Auto
 from strategies.pinned import Pinned
@@ -30,6 +31,13 @@ class Faulty(Kernel):
         fault = self.fault
         if fault == "sign":
             Path(f"{os.getpid()}.signed").touch()
+        if fault == "look":
+            with Path("looks").open("a") as file:
+                print(
+                    len(list(cache.files("programs"))),
+                    os.environ["PYOPENCL_BUILD_OPTIONS"],
+                    file=file,
+                )
         if fault == "alone":  # fails if another job is here at the same time
             Path("busy").touch(exist_ok=False)
             time.sleep(1)
@@ -48,7 +56,7 @@ class FaultyPlan(Plan):
         super().__init__("faulty", {"fault": fault})
         self.fault, self.program = fault, builder.build(SOURCE)
         self.inner = Auto().plan(builder, replace(problem, trans_b=fault == "transposed"))
-        self.scratch = self.inner.scratch
+        self.scratch, self.calls = self.inner.scratch, 0
 
     def multiply(self, queue, a, b, c, alpha, beta, wait_for=()):
         view = c.view
@@ -68,9 +76,10 @@ class FaultyPlan(Plan):
         if self.fault == "reads_c":
             beta = beta or 1e-30
         events = list(self.inner.product(a, b, c, alpha, beta)(queue, wait_for))
-        if self.fault in ("element", "nan"):
+        self.calls += 1
+        if self.fault in ("element", "nan") or (self.fault, self.calls) == ("rarely", 12):
             at = view.offset + view.rows // 2 * view.stride + view.columns // 3
-            term = np.float32(0.05 if self.fault == "element" else np.nan)
+            term = np.float32(np.nan if self.fault == "nan" else 0.05)
             events.append(self.launch(queue, "spoil", 1, view.buffer, np.int64(at), term))
         if self.fault in ("past_the_end", "before_the_start"):
             at = view.offset + (view.rows * view.stride if self.fault == "past_the_end" else -1)
