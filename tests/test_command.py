@@ -137,7 +137,10 @@ def test_without_a_device_the_message_says_what_to_install():
 
 
 def test_help_and_the_manual_teach_every_key():
-    text, manual = command("--help").stdout, (ROOT / "docs/keys.md").read_text()
+    text, manual = (
+        command("--help").stdout,
+        "".join((ROOT / f"docs/{x}.md").read_text() for x in ("keys", "own-kernels")),
+    )
     conf = data_folder("conf")
     keys = set(OmegaConf.load(conf / "config.yaml")) - {"defaults", "hydra"}
     for file in conf.glob("*/*.yaml"):

@@ -40,7 +40,7 @@ def quickened(words):
     return [*words, *QUICK, *repeats] if re.match(r"-m|--config-dir|.*=", words[0]) else words
 
 
-@pytest.mark.parametrize("page", filter(commands, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(commands, PAGES)), ids=lambda page: page.name)
 def test_the_commands_of_a_page_run_in_order(page, monkeypatch):
     pytest.importorskip("submitit"), pytest.importorskip("optuna")
     monkeypatch.setenv("MATMUL_RUNNER_CACHE", "cache")
@@ -73,6 +73,8 @@ def test_the_manuals_python_runs():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", page.read_text()):
+        if "://" in target:
+            continue
         path = page.parent / (target or page.name)
         assert path.exists(), target
         if anchor:

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 import signal
 import subprocess
 import sys
@@ -48,7 +49,16 @@ def _own_kernel(_in_a_scratch_folder, tmp_path):
 
 def store(device, subject, shape="32x32x32", **params):
     facts = device.facts
-    entry = tuned.Tuned(facts.name, facts.platform, facts.driver, subject, "float32", shape, params)
+    entry = tuned.Tuned(
+        facts.name,
+        facts.platform,
+        facts.vector_width,
+        facts.driver,
+        subject,
+        "float32",
+        shape,
+        params,
+    )
     tuned.update(tuned.store_path("on"), lambda old: [*old, entry])
     return entry
 
@@ -182,10 +192,12 @@ def test_format_1_opens_whole_and_a_newer_one_is_refused():
 
 
 def test_shipped_entries_are_right_on_their_devices(device):
-    here = device.facts.name, device.facts.platform
-    for entry in (x for x in tuned.shipped() if (x.device, x.platform) == here):
+    here = device.facts.name, device.facts.platform, device.facts.vector_width
+    for entry in (x for x in tuned.shipped() if x.key[:3] == here):
         sides = dict(zip("mnk", map(int, entry.shape.split("x")), strict=True))
         if math.prod(sides.values()) <= (2**36 if device.facts.capability else 2**27):
             keys = {"kernel": entry.subject, "dtype": entry.dtype, **sides}
+            if streamed := re.fullmatch(r"streamed with (\w+), host=(\w+)", entry.subject):
+                keys |= {"kernel": streamed[1], "memory": "streamed", "host": streamed[2]}
             assert assert_ok(device, **keys).identity.tuned == "shipped"
     assert len({entry.key[:-1] for entry in tuned.shipped()}) == len(tuned.shipped()) > 0

@@ -24,6 +24,7 @@ class Tuned:
 
     device: str
     platform: str
+    vector_width: int  # CPUs of different generations can share one name
     driver: str
     subject: str
     dtype: str
@@ -34,8 +35,9 @@ class Tuned:
     date: str = ""
 
     @property
-    def key(self) -> tuple[str, ...]:
-        return self.device, self.platform, self.subject, self.dtype, self.shape, self.driver
+    def key(self) -> tuple[Any, ...]:
+        where = self.device, self.platform, self.vector_width
+        return *where, self.subject, self.dtype, self.shape, self.driver
 
 
 def shape_class(problem: Problem) -> str:
@@ -63,7 +65,8 @@ def find(tuned: str, facts: "Facts", subject: str, problem: Problem) -> tuple[Tu
     """The entry and where it is from. Shipped ones hold for any version of the driver."""
     if tuned == "off":
         return None
-    key = facts.name, facts.platform, subject, problem.dtype, shape_class(problem)
+    where = facts.name, facts.platform, facts.vector_width
+    key = *where, subject, problem.dtype, shape_class(problem)
     for entry in read(store_path(tuned)):
         if entry.key == (*key, facts.driver):
             return entry, "stored" if tuned == "on" else tuned

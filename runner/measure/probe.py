@@ -53,7 +53,7 @@ def _ceilings(device: Device) -> Ceilings:
         "measured": datetime.now().astimezone().isoformat(timespec="seconds"),
         "gflops": gflops | {"float16": gflops["float32"]},  # which is summed in float32
         "tensor_gflops": tensor,
-        "memory_gbps": _memory_gbps(builder, min(largest, 2**28 if facts.shares_memory else 2**30)),
+        "memory_gbps": _memory_gbps(builder, min(largest, 2**28 if facts.shares_memory else 2**32)),
         "link": _link(device, min(largest, 2**26 if facts.shares_memory else 2**28)),
         "launch_us": 1e3 * statistics.median(_times(device, launch, 200)),
     }

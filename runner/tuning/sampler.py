@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 
 from runner.core.problem import Array
 
-_SMOOTH, _SMOOTH_HOLES = 0.7, 0.4  # how far one point speaks for others, with each axis 1 long
+_SMOOTH, _SMOOTH_HOLES = 1.0, 0.4  # how far one point speaks for others, with each axis 1 long
 _NOISE = 0.01
 _MOST_CANDIDATES, _MOST_KNOWN = 2000, 300
 

@@ -91,7 +91,13 @@ class Tuner:
         for group, subject in subjects.items():
             if any(key.lstrip("+").startswith(group) for key in result.space.values):
                 params = {x: y for x, y in getattr(job, group).given.items() if x != "path"}
-                where = facts["name"], facts["platform"], facts["driver"], subject
+                where = (
+                    facts["name"],
+                    facts["platform"],
+                    facts["vector_width"],
+                    facts["driver"],
+                    subject,
+                )
                 problem = job.problem.dtype, tuned.shape_class(job.problem)
                 times = result.after_ms, result.before_ms
                 found.append(tuned.Tuned(*where, *problem, params, *times, str(date.today())))

@@ -48,18 +48,25 @@ class Source:
             *(f"#define {x} {_in_c(y)}" for x, y in defines.items()),
         ]
         name = re.sub(r'["\\\n]', "_", str(self.path)).encode(errors="replace").decode()
-        lines += [f'#line 1 "{name}"', self._placed, appendix]
+        lines.append(f'#line 1 "{name}"')
         try:
-            return builder.build_described("\n".join(lines), self._options)
+            return builder.build_described(
+                "\n".join([*lines, self._placed, appendix]), self._options
+            )
         except cl.Error as failure:
-            raise self._refusal(str(failure)) from None
+            raise self._refusal(str(failure), len(lines)) from None
 
     def _from_beside(self, match: re.Match[str]) -> str:
         if match[1] and (header := self.path.parent / match[1]).is_file():
             return f'#include "{header.absolute()}"'
         return match[0]
 
-    def _refusal(self, message: str) -> BadInput:
+    def _refusal(self, message: str, prelude: int) -> BadInput:
+        def place(match: re.Match[str]) -> str:
+            line = int(match[1]) - prelude
+            return f"{self.path}:{line}" if line > 0 else "kernel.defines"
+
+        message = re.sub(r"<kernel>:(\d+)", place, message)  # NVIDIA's log ignores #line
         log = re.split(r"Build on <.*>:\n", message)[-1].rpartition("\n(options:")[0] or message
         lines = [x for x in log.splitlines() if x.strip() and not x.startswith("Compilation ")]
         remedy = "mend it, or check kernel.options and kernel.defines"
