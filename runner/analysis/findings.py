@@ -1,5 +1,6 @@
 """The report's answers, in words."""
 
+import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -88,6 +89,9 @@ def _finding(contest: Sequence[Row], leaders: Sequence[Row], on_host: Row | None
 def _bound(row: Row) -> str:
     if row["kernel_ms"] is None:
         return "its phases were not timed"
+    on_a_card = (row["peak_memory_gbps"] or 0) > 5 * (row["peak_upload_gbps"] or math.inf)
+    if row["memory"] == "zero_copy" and (on_a_card or "NVIDIA" in (row["platform"] or "")):
+        return "bound by transfers (its kernel reaches across the link)"
     total, parts = row["total_ms"], {"compute": row["kernel_ms"], "transfers": transfer_ms(row)}
     name = max(parts, key=parts.__getitem__)
     details = [f"{min(parts[name] / total, 1):.0%} of the time"]

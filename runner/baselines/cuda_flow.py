@@ -77,6 +77,12 @@ class CudaFlow:
         self._gate_open[0] = 1
         self._streams["download"].synchronize()
 
+    def run_bare(self) -> None:
+        """With no gate and no events, which take the host as long as a small product does."""
+        for action in self._actions:
+            action.enqueue()
+        self._streams["kernel"].synchronize()
+
     def commands(self) -> list[Command]:
         """CUDA gives only the time between events, so each iteration's clock starts at 1 ns."""
         origin = self._actions[0].start

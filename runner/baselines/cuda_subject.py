@@ -72,7 +72,8 @@ class CudaSubject(Subject):
             copy(self._output, self._host["c"])
             staging, total_ms = Staging(filled, clock() - total_ms), clock()
         overlaps = self._memory == "streamed"
-        return Iteration(total_ms, self._flow.commands(), *staging, overlaps=overlaps)
+        done = Iteration(total_ms, self._flow.commands(), *staging, overlaps=overlaps)
+        return self._timed_again(done) if self._memory == "resident" else done
 
     def result(self) -> Array:
         if self._memory == "resident":
@@ -87,6 +88,13 @@ class CudaSubject(Subject):
         self._device, self._host, self._output = {}, {}, np.empty(0)
         cupy.get_default_memory_pool().free_all_blocks()
         cupy.get_default_pinned_memory_pool().free_all_blocks()
+
+    def _timed_again(self, gated: Iteration) -> Iteration:
+        """The gate makes the events fair and the host's clock unfair, so that gets its own call."""
+        self._fill(*self._inputs.keys() & {"c"})
+        clock = Stopwatch()
+        self._flow.run_bare()
+        return Iteration(max(clock(), gated.span_ms), gated.commands)
 
     def _fill(self, *names: str) -> None:
         for name in names:

@@ -61,14 +61,19 @@ def print_sweep(rows: Sequence[Row], swept: Sequence[str]) -> None:
     """One table, ranked by total time within each contest; then the jobs that have no time."""
     ranked = contests(rows)
     devices = list(dict.fromkeys(_device(row) for contest in ranked for row in contest))
-    for index, device in enumerate(devices):
-        print_line("device" if len(devices) == 1 else f"device {chr(ord('A') + index)}", device)
+    # A baseline's name says where it ran.
+    own = {
+        _device(x) for contest in ranked for x in contest if x["platform"] not in ("CUDA", "NumPy")
+    }
+    letters = {x: chr(ord("A") + i) for i, x in enumerate(devices) if len(own) > 1}
+    for device in devices:
+        print_line(f"device {letters.get(device, '')}", device)
     others = [key for key in swept if key not in _OWN_COLUMN and key != "device"]
 
     def cells(place: int, row: Row, best: Row) -> list[str]:
         words = [f"{x}={y}" for x, y in keys_of(row).items() if x in others]
-        if len(devices) > 1:
-            words.insert(0, f"on {chr(ord('A') + devices.index(_device(row)))}")
+        if letters:
+            words.insert(0, f"on {letters[_device(row)]}")
         return [
             problem_in_words(row, short=True) if row is best else "",
             str(place),

@@ -29,6 +29,7 @@ from runner.tuning.space import Space, space_of, split
 _BRIEF = {"sample_seconds": 0.1, "warmup": 3}
 _SEARCH_SHARE = 0.75  # of the budget; the rest is for the rerun and the check
 _FINALISTS, _ROUNDS = 3, 5
+_LEAST_GAIN = 1.02
 _LEAST_PATIENCE = 15  # seconds for one trial, most of which a slow build may take
 
 
@@ -163,8 +164,9 @@ class Tuner:
             return "failed in the rerun"
         if before and math.inf not in before:
             gain = median_of([old / new for old, new in zip(before, times, strict=True)])
-            if gain.interval(0.05)[0] <= 1:
-                return f"{gain.value:.2f}x as fast as the present setting, which is no clear gain"
+            least = min(gain.value, statistics.median(before) / statistics.median(times))
+            if gain.interval(0.05 / _FINALISTS)[0] <= 1 or least < _LEAST_GAIN:
+                return f"{least:.2f}x as fast as the present setting, which is no clear gain"
         kept = {x: y for x, y in settings.items() if not x.startswith(("input.", "save"))}
         progress = lambda case: self._progress(f"checking {as_words(case)}")  # noqa: E731
         verdict = Check(
