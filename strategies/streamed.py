@@ -16,6 +16,8 @@ from strategies.pinned import Pinned
 from strategies.streaming.blocking import Blocking, choose_blocking
 from strategies.streaming.flow import Flow
 
+_FEW_PANELS = 4
+
 
 class Streamed(Pinned):
     """Any product that the host can hold. One that is too small to cut runs as `pinned` does."""
@@ -34,6 +36,8 @@ class Streamed(Pinned):
         self.space, self.arrays = space, {}
         blocking = self._blocking()
         counts = panel_counts(blocking.block, self.panels if space.plan.divisible else 1)
+        if host == "numpy" and not self.panels and 2 < max(counts.values()) <= _FEW_PANELS:
+            counts = panel_counts(blocking.block, 2)  # each staged one also waits for a thread
         if blocking.block == space.problem and max(counts.values()) == 1:
             super().open(space, host)
             return

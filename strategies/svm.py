@@ -6,8 +6,9 @@ import numpy as np
 import pyopencl as cl
 
 from runner.core.errors import Unsupported
-from runner.core.matrix import GUARD_BYTES, POISON, Matrix
+from runner.core.matrix import GUARD_BYTES, LONGEST_FILL, POISON, Matrix
 from runner.core.problem import Array
+from runner.core.units import spans
 from runner.core.workspace import Workspace
 from strategies.mapped import Mapped
 
@@ -32,7 +33,8 @@ class SvmMatrix(Matrix):
 
     def poison(self) -> None:
         self.unmap()
-        cl.enqueue_svm_memfill(self.queue, cl.SVM(self._data), POISON)
+        for part in spans(self.nbytes, LONGEST_FILL):
+            cl.enqueue_svm_memfill(self.queue, cl.SVM(self._data[part]), POISON)
 
     def put_bytes(self, offset: int, values: Array) -> None:
         cl.enqueue_copy(self.queue, cl.SVM(self._bytes[offset : offset + values.nbytes]), values)

@@ -8,7 +8,9 @@ import pytest
 from support import assert_ok, problem_of, whole_numbers
 from test_kernels import KERNELS, usable
 
+from runner.core.discovery import choose_device
 from runner.core.kernel import Panel, View
+from runner.core.matrix import GUARD_BYTES, Matrix
 from runner.launch.compiler import Compiler
 from runner.launch.reduce import Reduce
 from runner.launch.tensor import Tensor
@@ -43,3 +45,16 @@ def test_rows_that_lie_far_apart(device, name):
 @pytest.mark.parametrize("kernel", ["naive", "tiled", "ppt", "blocked", "tensor"])
 def test_more_rows_than_a_grid_has_groups(kernel):
     assert_ok(kernel=kernel, m=4_300_000, n=2, k=3)
+
+
+@pytest.mark.gpu
+@pytest.mark.parametrize("size", [2**31, 2**32 + 8])
+def test_all_of_a_huge_buffer_is_poisoned(size):
+    queue = choose_device("gpu").queue
+    matrix = Matrix(queue, "c", (1, size), np.dtype(np.uint8))
+    places = [GUARD_BYTES + x for x in (0, 2**30 - 1, 2**31 - 1, size - 1)]
+    for place in places:
+        matrix.put_bytes(place, np.zeros(1, np.uint8))
+    matrix.poison()
+    assert [matrix.get_bytes(place, 1)[0] for place in places] == [0xFF] * 4
+    assert matrix.damage() is None

@@ -144,8 +144,8 @@ def test_stored_parameters_hold_for_their_class_unless_the_user_says_otherwise(d
         identity = assert_ok(device, **{"kernel": "ppt", "size": 40} | keys).identity
         return identity.params["tile"], identity.params["ppt"], identity.tuned
 
-    assert ran() == ran(size=24) == ran(kernel__ppt=2) == (4, 2, "stored")
-    assert ran(kernel__ppt=3) == (16, 3, "")
+    assert ran() == ran(size=24) == (4, 2, "stored")
+    assert [ran(kernel__ppt=x) for x in (2, 3)] == [(16, 2, ""), (16, 3, "")]
     for keys in {"tuned": "off"}, {"size": 50}, {"dtype": "float64"}, {"trans_a": True}:
         assert ran(**keys) == (16, 4, "")
 

@@ -132,7 +132,7 @@ def _list(store: str, filters: list[str]) -> None:
             x.dtype,
             x.shape,
             figure(x.ms),
-            as_words(x.params),
+            as_words(x.params | x.fixed),
         ]
         for origin, entries in sources.items()
         for x in _matching(entries, filters)

@@ -9,18 +9,25 @@ import pyopencl as cl
 
 from runner.core.kernel import Events, View
 from runner.core.problem import Array
+from runner.core.units import spans
 
 # One page, so that the data keeps the buffer's alignment.
 GUARD_BYTES = 4096
 # All these patterns are NaN in every dtype, so reading one spoils the result. They differ, because
 # a NaN keeps its bits through arithmetic: what is read past A must show when it is written past C.
 POISON = np.array([0xFF], np.uint8)
+LONGEST_FILL = 2**30  # bytes: NVIDIA's driver never ends a fill of 2^31
 
 
 @functools.cache
 def guard(name: str) -> Array:
     pattern = {"a": 0x7FF9, "b": 0x7FFA}.get(name, 0x7FFC)
     return np.tile(np.uint16(pattern), GUARD_BYTES // 2).view(np.uint8)
+
+
+def poison(queue: cl.CommandQueue, buffer: cl.Buffer, start: int, size: int) -> None:
+    for part in spans(size, LONGEST_FILL):
+        cl.enqueue_fill_buffer(queue, buffer, POISON, start + part.start, part.stop - part.start)
 
 
 def guard_damage(name: str, before: Array, after: Array) -> str | None:
@@ -109,7 +116,7 @@ class Matrix:
 
     def poison(self) -> None:
         self.unmap()
-        cl.enqueue_fill_buffer(self.queue, self.buffer, POISON, GUARD_BYTES, self.nbytes)
+        poison(self.queue, self.buffer, GUARD_BYTES, self.nbytes)
 
     def damage(self) -> str | None:
         """Where something wrote outside the data, if anywhere."""

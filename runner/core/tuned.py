@@ -4,7 +4,7 @@ import functools
 import json
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -30,6 +30,7 @@ class Tuned:
     dtype: str
     shape: str
     params: dict[str, Any]
+    fixed: dict[str, Any] = field(default_factory=dict)
     ms: float | None = None
     before_ms: float | None = None
     date: str = ""
@@ -101,7 +102,10 @@ def _read(path: Path, _stamp: object) -> Sequence[Tuned]:
     try:
         stored = json.loads(path.read_bytes())
         if (newest := stored["format"]) <= FORMAT:
-            return [Tuned(**x | {"params": dict(x["params"])}) for x in stored["entries"]]
+            return [
+                Tuned(**x | {y: dict(x.get(y, {})) for y in ("params", "fixed")})
+                for x in stored["entries"]
+            ]
     except (OSError, ValueError, LookupError, TypeError) as error:
         raise BadInput(
             f"{path} is no file of tuned parameters ({error}): mend or remove it, or use tuned=off"

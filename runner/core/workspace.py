@@ -10,7 +10,7 @@ from runner.core.device import Device
 from runner.core.errors import Unsupported
 from runner.core.host import pinned_array
 from runner.core.kernel import Bound, Events, Panel, Plan, View
-from runner.core.matrix import GUARD_BYTES, POISON, Matrix, release_map
+from runner.core.matrix import GUARD_BYTES, Matrix, poison, release_map
 from runner.core.problem import Array, Problem
 from runner.core.timeline import Command
 from runner.core.units import in_bytes
@@ -124,7 +124,7 @@ class Workspace:
         for matrix in self._guarded:
             matrix.poison()
         for buffer in self._scratch:
-            cl.enqueue_fill_buffer(self.queue, buffer, POISON, 0, buffer.size)
+            poison(self.queue, buffer, 0, buffer.size)
         self.queue.finish()
 
     def damage(self) -> str | None:

@@ -19,14 +19,16 @@ def plan_as_tuned(
 ) -> Plan:
     """`make` takes the stored parameters as keywords. `given` has those that the user set.
 
-    Stored parameters only work together, so if the user contradicts one, none is used.
+    They only work together, and a sweep over one must not change the others. So if the user sets
+    one of them, or contradicts a key that the search held fixed, none is used.
     """
     kernel = make()
     if found := tuned.find(builder.tuned, builder.device.facts, kernel.subject(name), problem):
-        params, origin = found[0].params, found[1]
-        if params.keys() - given and all(given.get(x, y) == y for x, y in params.items()):
+        entry, origin = found
+        agrees = all(given.get(key, value) == value for key, value in entry.fixed.items())
+        if agrees and not entry.params.keys() & given:
             with contextlib.suppress(BadInput):  # they may not suit every problem of their class
-                plan = make(**params).plan(builder, problem)
+                plan = make(**entry.fixed | entry.params).plan(builder, problem)
                 plan.tuned = origin
                 return plan
     return kernel.plan(builder, problem)

@@ -32,7 +32,9 @@ class OpenCLSubject(Subject):
         strategy = strategy.resolve(device.facts, problem, host)
         self._params = {key: value for key, value in memory.params.items() if value is not None}
         subject = tuned.strategy_subject(strategy.name, self.space.plan.name, host)
-        found = None if memory.given else tuned.find(builder.tuned, device.facts, subject, problem)
+        found = tuned.find(builder.tuned, device.facts, subject, problem)
+        if found and found[0].fixed != memory.given:
+            found = None
         self._tuned = found[1] if found else ""
         if found:
             self._params |= found[0].params

@@ -90,8 +90,10 @@ class Tuner:
             "memory": tuned.strategy_subject(job.memory.name, job.kernel.name, job.host),
         }
         for group, subject in subjects.items():
-            if any(key.lstrip("+").startswith(group) for key in result.space.values):
-                params = {x: y for x, y in getattr(job, group).given.items() if x != "path"}
+            keys = [key.lstrip("+").partition(".") for key in result.space.values]
+            if searched := [key for owner, _, key in keys if owner == group]:
+                fixed = {x: y for x, y in getattr(job, group).given.items() if x != "path"}
+                params = {key: fixed.pop(key) for key in searched if key in fixed}
                 where = (
                     facts["name"],
                     facts["platform"],
@@ -101,7 +103,9 @@ class Tuner:
                 )
                 problem = job.problem.dtype, tuned.shape_class(job.problem)
                 times = result.after_ms, result.before_ms
-                found.append(tuned.Tuned(*where, *problem, params, *times, str(date.today())))
+                found.append(
+                    tuned.Tuned(*where, *problem, params, fixed, *times, str(date.today()))
+                )
         return found
 
     def _search(self, result: Result, key: str, seconds: float, trials: float) -> Search:
