@@ -32,7 +32,7 @@ class _Keys:
 
 
 def choice_for(keys: dict[str, Any]) -> Choice:
-    return _choice(_Keys(repr(keys), keys) if keys else _NONE)
+    return _choice(_Keys(repr(sorted(keys.items())), keys) if keys else _NONE)
 
 
 _NONE = _Keys("", {})
