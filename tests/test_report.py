@@ -54,10 +54,11 @@ def test_winners_leads_ties_and_where_the_winner_changes():
         ({"kernel_ms": 0.4, "upload_ms": 0.3, "download_ms": 0.3}, "transfers (60% of the time)"),
         ({"kernel_ms": 0.9, "upload_ms": 0.5, "download_ms": 0.5, "overlap": 0.4}, "compute"),
         ({"kernel_ms": 0.3, "upload_ms": 0.1, "host": "numpy", "fill_ms": 0.5}, "transfers"),
+        ({"kernel_ms": 0.2, "upload_ms": 0.1}, "launches and waits (70% of the time, then compute"),
     ],
 )
 def test_what_bounds_a_job(phases, bound):
-    assert findings(written("s", phases))[0].by_size[0].bound.startswith(f"bound by {bound}")
+    assert f"; bound by {bound}" in findings(written("s", phases))[0].by_size[0].sentence()
 
 
 def test_jobs_that_differ_are_never_averaged_and_only_like_is_ranked_with_like():
@@ -76,7 +77,7 @@ def test_jobs_that_differ_are_never_averaged_and_only_like_is_ranked_with_like()
 
 def test_numpy_stands_beside_the_device_of_its_machine():
     (found,) = findings(written("s", {}, {"kernel": "numpy", "device": "host CPU", "times": [3]}))
-    assert "numpy on the host takes 3.00 ms" in found.by_size[0].lead
+    assert "numpy on the host takes 3.00 ms" in found.by_size[0].sentence()
 
 
 def test_a_table_from_a_spreadsheet_gives_the_same_findings():

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -11,8 +12,8 @@ from runner.analysis.drawing import (
     INK,
     PHASE_COLOURS,
     Chart,
+    Palette,
     chart,
-    colours,
     legend,
     logarithmic,
     short,
@@ -38,21 +39,30 @@ def charts_of(panels: Sequence[Panel], first_calls: Sequence[Sequence[Row]]) -> 
     rows = [row for panel in panels for row in panel.rows]
     moving = (row for row in rows if row["upload_gbps"] or row["download_gbps"])
     computing = (row for row in rows if row["kernel_gflops"])
+    grids = [x for x in panels if len({row["memory"] for row in x.showcase}) > 1]
     found = [
         chart("first", first_calls, _first_calls, _tall),
-        chart("speed", [x for x in panels if all(y["total_gflops"] for y in x.rows)], _speed),
+        chart(
+            "speed",
+            [x for x in panels if all(y["total_gflops"] for y in x.rows)],
+            partial(_speed, Palette()),
+        ),
         chart("phases", panels, _phases, lambda x: _tall(x.showcase)),
         chart(
             "heatmap",
-            [panel for panel in panels if len(panel.showcase) > 1],
+            grids or [panel for panel in panels if len(panel.showcase) > 1],
             _heat_map,
             lambda panel: _tall(list(grouped(panel.showcase, lambda row: row["variant"]))),
         ),
-        chart("transfers", list(grouped(moving, lambda row: row["device"]).values()), _rates),
+        chart(
+            "transfers",
+            list(grouped(moving, lambda row: row["device"]).values()),
+            partial(_rates, Palette()),
+        ),
         chart(
             "roofline",
             list(grouped(computing, lambda row: (row["device"], row["dtype"])).values()),
-            _roofline,
+            partial(_roofline, Palette()),
         ),
         chart("timeline", _for_timelines(panels), _timeline, lambda _: 1.7),
     ]
@@ -72,7 +82,7 @@ def _first_calls(axes: Axes, rows: Sequence[Row]) -> None:
     title(axes, f"{rows[0]['device']}: {rows[0]['kernel']}, {problem_in_words(rows[0])}")
 
 
-def _speed(axes: Axes, panel: Panel) -> None:
+def _speed(colours: Palette, axes: Axes, panel: Panel) -> None:
     sizes = {size_of(contest[0]): contest[0] for contest in panel.contests}
     places = {size: math.log(size[0]) if panel.is_series else i for i, size in enumerate(sizes)}
     best = {size: row["total_ms"] for size, row in sizes.items()}
@@ -83,7 +93,7 @@ def _speed(axes: Axes, panel: Panel) -> None:
     shown = lines[:_MOST_LINES] + [sorted(panel.on_host.values(), key=size_of)] * bool(
         panel.on_host
     )
-    palette = colours(line[0]["name"] for line in lines)
+    palette = colours(line[0]["name"] for line in lines[:_MOST_LINES])
     for index, line in enumerate(shown):
         on_host = line[0]["device"] != panel.rows[0]["device"]
         x = np.array([places[size_of(row)] for row in line], float)
@@ -147,7 +157,8 @@ def _phases(axes: Axes, panel: Panel) -> None:
         axes.text(end + 0.012 * ends.max(), place, f"{figure(total)} ms", va="center")
     axes.set_yticks(places, [short(row["name"]) for row in rows])
     axes.set(xlabel="ms", xlim=(0, 1.14 * ends.max()), ylim=(max(len(rows), 2) - 0.5, -0.6))
-    title(axes, f"{panel.title}, size {size_in_words(rows[0])}")
+    some = f", the fastest {len(rows)} of {len(panel.showcase)}" * (len(rows) < len(panel.showcase))
+    title(axes, f"{panel.title}, size {size_in_words(rows[0])}{some}")
     legend(axes)
 
 
@@ -171,7 +182,7 @@ def _heat_map(axes: Axes, panel: Panel) -> None:
     title(axes, f"{panel.title}, size {size_in_words(contest[0])}")
 
 
-def _rates(axes: Axes, rows: Sequence[Row]) -> None:
+def _rates(colours: Palette, axes: Axes, rows: Sequence[Row]) -> None:
     palette = colours(row["memory"] for row in rows)
     for way, marker, dashes in ("upload", "^", "--"), ("download", "v", ":"):
         for memory, own in grouped(
@@ -195,7 +206,7 @@ def _rates(axes: Axes, rows: Sequence[Row]) -> None:
     legend(axes)
 
 
-def _roofline(axes: Axes, rows: Sequence[Row]) -> None:
+def _roofline(colours: Palette, axes: Axes, rows: Sequence[Row]) -> None:
     palette = colours(row["kernel"] for row in rows)
     for kernel, own in grouped(rows, lambda row: row["kernel"]).items():
         points = list(map(intensity, own)), [row["kernel_gflops"] for row in own]
@@ -227,8 +238,13 @@ def _for_timelines(panels: Sequence[Panel]) -> list[Row]:
     found = []
     for panel in panels:
         timed = [row for row in panel.contests[-1] if row.get("commands")]
-        shapes = grouped(timed, lambda row: (bool(row["overlap"]), row["copied"]))
-        found += [rows[0] for rows in shapes.values()][:2]
+        others = [
+            x
+            for x in timed
+            if (x["overlap"] is None, x["copied"])
+            != (timed[0]["overlap"] is None, timed[0]["copied"])
+        ]
+        found += timed[:1] + sorted(others, key=lambda row: row["overlap"] is None)[:1]
     return found
 
 

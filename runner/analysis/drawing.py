@@ -14,7 +14,7 @@ from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
 INK, FAINT = "#1f2933", "#9aa5b1"
 PHASE_COLOURS = {"upload": "#e8963a", "kernel": "#2f6db5", "download": "#3aa675"}
-COLOURS = "#2f6db5 #e8963a #3aa675 #cf4b5a #8a63c7 #1fa8b8 #a9803d #d974b5 #7d9b2f #5f6b7a".split()  # noqa: SIM905
+_COLOURS = "#2f6db5 #e8963a #3aa675 #cf4b5a #8a63c7 #1fa8b8 #a9803d #d974b5 #7d9b2f #5f6b7a".split()  # noqa: SIM905
 
 _MOST_PANELS, _WIDTH = 4, 10.5
 _STYLE: Any = {
@@ -78,8 +78,20 @@ def legend(axes: Axes) -> None:
     axes.legend(handles, map(short, labels), loc="upper left", bbox_to_anchor=(1.01, 1))
 
 
-def colours(names: Iterable[str]) -> dict[str, str]:
-    return {name: COLOURS[i % len(COLOURS)] for i, name in enumerate(dict.fromkeys(names))}
+class Palette:
+    """A name keeps its colour from panel to panel, unless another in the panel has that too."""
+
+    def __init__(self) -> None:
+        self._given: dict[str, str] = {}
+
+    def __call__(self, names: Iterable[str]) -> dict[str, str]:
+        found: dict[str, str] = {}
+        for name in sorted(dict.fromkeys(names), key=lambda name: name not in self._given):
+            free = [x for x in _COLOURS if x not in found.values()] or _COLOURS
+            unused = [x for x in free if x not in self._given.values()] or free
+            found[name] = self._given[name] if self._given.get(name) in free else unused[0]
+            self._given.setdefault(name, found[name])
+        return found
 
 
 def logarithmic(axes: Axes, side: str, label: Callable[[float], str] = "{:,g}".format) -> None:

@@ -21,10 +21,14 @@ class Finding(NamedTuple):
     time: str
     lead: str
     bound: str
+    why: str
+    on_host: str  # NumPy's time, if it ran
     tied: bool
 
     def sentence(self) -> str:
-        return f"{self.size}: {self.winner} is fastest at {self.time}, {self.lead}; {self.bound}."
+        winner = f"{self.size}: {self.winner} is fastest at {self.time}, {self.lead}"
+        host = f" numpy on the host takes {self.on_host}." * bool(self.on_host)
+        return f"{winner}; {self.bound} ({self.why}).{host}"
 
 
 class Findings(NamedTuple):
@@ -81,25 +85,23 @@ def _finding(contest: Sequence[Row], leaders: Sequence[Row], on_host: Row | None
         lead = f"{contest[1]['total_ms'] / best['total_ms']:.2f}x as fast as {contest[1]['name']}"
     else:
         lead = "with no rival"
-    if on_host:
-        lead += f" (numpy on the host takes {figure(on_host['total_ms'])} ms)"
-    return Finding(size_in_words(best), best["name"], time, lead, _bound(best), bool(tied))
+    host = f"{figure(on_host['total_ms'])} ms" if on_host else ""
+    return Finding(size_in_words(best), best["name"], time, lead, *_bound(best), host, bool(tied))
 
 
-def _bound(row: Row) -> str:
+def _bound(row: Row) -> tuple[str, str]:
     if row["kernel_ms"] is None:
-        return "its phases were not timed"
+        return "with no known bound", "its phases were not timed"
     on_a_card = (row["peak_memory_gbps"] or 0) > 5 * (row["peak_upload_gbps"] or math.inf)
     if row["memory"] == "zero_copy" and (on_a_card or "NVIDIA" in (row["platform"] or "")):
-        return "bound by transfers (its kernel reaches across the link)"
+        return "bound by transfers", "its kernel reaches across the link"
     total, parts = row["total_ms"], {"compute": row["kernel_ms"], "transfers": transfer_ms(row)}
     name = max(parts, key=parts.__getitem__)
-    details = [f"{min(parts[name] / total, 1):.0%} of the time"]
-    if name == "compute" and (limit := limit_of(row)):
-        details.append(f"at {limit}")
+    share = f"{min(parts[name] / total, 1):.0%}"
     if (rest := total - sum(parts.values())) > parts[name]:
-        details.append(f"beside {rest / total:.0%} in launches and waits")
-    return f"bound by {name} ({', '.join(details)})"
+        return "bound by launches and waits", f"{rest / total:.0%} of the time, then {name} {share}"
+    limit = limit_of(row) if name == "compute" else None
+    return f"bound by {name}", f"{share} of the time" + f", at {limit}" * bool(limit)
 
 
 def _changes(leaders: Sequence[Sequence[Row]]) -> str:
