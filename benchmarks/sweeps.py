@@ -1,15 +1,16 @@
 """What a sweep adds to its jobs, how long a report takes, and how often `compare` is right."""
 
 import csv
+import functools
 import random
 import tempfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from benchmarks.harness import Bench, main, table, timed_command
 from runner.results.reading import read_results
 
-_KERNELS, _SIZES = ("tiled", "ppt", "blocked", "simd"), (96, 160, 256, 384, 512)
+_KERNELS = "tiled", "ppt", "blocked", "simd"
 
 
 def overhead(bench: Bench) -> None:
@@ -71,16 +72,17 @@ def _multiply(source: Path, target: Path, times: int) -> None:
                     writer.writerow([moved.get(i, cell) for i, cell in enumerate(line)])
 
 
-def compare(bench: Bench) -> None:
+def _compare(sizes: Sequence[int], bench: Bench) -> None:
     """Sweeps of 20 jobs with `repeats=5`. Each is compared with the last unchanged one."""
     choose = random.Random(bench.seed).choice
-    root = Path(tempfile.mkdtemp(dir="outputs" if Path("outputs").is_dir() else None))
+    Path("outputs").mkdir(exist_ok=True)
+    root = Path(tempfile.mkdtemp(dir="outputs"))
     (root / "memory").mkdir()
 
     def sweep(name: str, slowed: str = "none") -> str:
         yaml = f"_target_: benchmarks.slowed.Slowed\njob: {slowed}\n"
         (root / "memory/slowed.yaml").write_text(yaml)
-        axes = f"kernel={','.join(_KERNELS)}", f"size={','.join(map(str, _SIZES))}"
+        axes = f"kernel={','.join(_KERNELS)}", f"size={','.join(map(str, sizes))}"
         keys = "memory=slowed", "repeats=5", f"sample_seconds={bench.seconds}"
         where = f"device={bench.device}", f"hydra.sweep.dir={root / name}"
         timed_command("--config-dir", str(root), "-m", *axes, *keys, *where)
@@ -88,7 +90,7 @@ def compare(bench: Bench) -> None:
 
     before, alarms, found = sweep("same-0"), 0, 0
     for index in range(1, 21):
-        kernel, size = choose(_KERNELS), choose(_SIZES)
+        kernel, size = choose(_KERNELS), choose(sizes)
         slowed, same = sweep(f"slowed-{index}", f"{kernel} {size}"), sweep(f"same-{index}")
         alarms += timed_command("compare", before, same, check=False).code != 0
         lines = timed_command("compare", before, slowed, "--markdown", check=False).output
@@ -99,4 +101,9 @@ def compare(bench: Bench) -> None:
 
 
 if __name__ == "__main__":
-    main(__doc__, {x.__name__: x for x in (overhead, presets, report, compare)})
+    suites: dict[str, Callable[[Bench], None]] = {
+        x.__name__: x for x in (overhead, presets, report)
+    }
+    suites["compare"] = functools.partial(_compare, (256, 320, 384, 448, 512))
+    suites["compare_small"] = functools.partial(_compare, (96, 160, 256, 384, 512))
+    main(__doc__, suites)

@@ -11,6 +11,7 @@ import pytest
 from omegaconf import OmegaConf
 from support import PLUGINS, QUICK, ROOT, command, environment, rows
 
+from runner.commands.main import main
 from runner.core.discovery import all_devices
 from runner.core.files import data_folder
 
@@ -78,11 +79,11 @@ def test_the_main_job_prints_a_summary_and_writes_four_files():
         ("hydra.run.dir=/dev/null/out", "cannot be written"),
     ],
 )
-def test_bad_input_gets_one_line(words, message):
-    done = command(*words.split())
-    assert (done.returncode, done.stdout) == (2, "")
-    assert done.stderr.startswith("error: ") and done.stderr.count("\n") == 1
-    assert message in done.stderr
+def test_bad_input_gets_one_line(words, message, capfd):
+    code, (output, errors) = main(words.split()), capfd.readouterr()
+    assert (code, output) == (2, "")
+    assert errors.startswith("error: ") and errors.count("\n") == 1
+    assert message in errors
 
 
 def test_a_sweep_goes_on_past_a_bad_job():

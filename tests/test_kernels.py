@@ -185,3 +185,11 @@ def test_what_a_kernel_cannot_do_is_skipped_with_the_reason(device, keys, reason
     done = outcome(device, size=8, **keys)
     assert done.status == "skipped"
     assert reason in done.reason
+
+
+@pytest.mark.parametrize("trans_a", [False, True])
+@pytest.mark.parametrize(("m", "k"), [(16, 7), (23, 70_001), (2049, 67), (4500, 9)])
+def test_a_matrix_times_a_vector_in_spans_and_parts(device, m, k, trans_a):
+    a, b, c = whole_numbers(0, m, k), whole_numbers(1, k, 1), whole_numbers(2, m, 1)
+    found = multiply(device, Reduce(), a, b, c, alpha=2.0, beta=-1.0, trans_a=trans_a)
+    assert np.array_equal(found, 2 * a @ b - c)

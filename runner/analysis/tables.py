@@ -10,11 +10,12 @@ from pathlib import Path
 
 from runner.core.errors import BadInput
 from runner.results.reading import read_results
-from runner.results.schema import STATUSES, TABLES, Row
+from runner.results.schema import NUMBER, STATUSES, TABLES, Row
 
 _NEEDED = ("kernel", "memory", "device", "dtype", "m", "n", "k", "total_ms")
 _DEFAULTS = {"op": "gemm", "host": "native", "alpha": 1.0, "beta": 0.0}
 _DEFAULTS |= {"trans_a": False, "trans_b": False}
+_NUMBERS = [x for x, kind in TABLES["results"].items() if kind == NUMBER and x != "error"]
 _TIMES = [name for name in TABLES["iterations"] if name.endswith("_ms")]
 
 
@@ -27,9 +28,11 @@ def read_jobs(paths: Sequence[Path]) -> list[Row]:
         where = f"job {row['job']} in {row['folder']}"
         if row["status"] not in STATUSES:
             raise BadInput(f"{where} has the status '{row['status'] or ''}': mend that cell")
+        for name in (x for x in _NUMBERS if not math.isfinite(row[x] or 0)):
+            raise BadInput(f"{where} has {row[name]} in {name}: mend that cell, or empty it")
         row |= {name: usual for name, usual in _DEFAULTS.items() if row[name] is None}
         for name in _NEEDED if row["status"] == "ok" else ():
-            if not (row[name] and (isinstance(row[name], str) or 0 < row[name] < math.inf)):
+            if not (row[name] and (isinstance(row[name], str) or row[name] > 0)):
                 raise BadInput(f"{where} is ok, but has no valid {name}: restore that column")
     return sorted(rows, key=lambda row: (row["started"] or "", row["folder"], row["job"] or 0))
 

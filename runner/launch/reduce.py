@@ -13,6 +13,8 @@ from runner.launch.parts import Parts
 from runner.launch.program import Launch, LaunchPlan, Program, gemm_arguments
 
 _DEEPEST_PART = 2**30  # the kernel counts within a part in 32 bits
+_LONGEST_SPAN = 2048
+_SMALLEST_SHARE = 2**16  # elements that are worth waking another thread for
 
 
 @dataclass(frozen=True)
@@ -45,17 +47,24 @@ class _ReducePlan(LaunchPlan):
         shared = group * (1 if self._along else loads * width) * problem.sum_dtype.itemsize
         require_group(facts, "kernel=reduce", (group,), shared)
 
+        self._span = (
+            _span(facts.compute_units, rows, problem, self._along) if setting.get("streams") else 0
+        )
+
         @functools.cache
         def program(width: int) -> Program:
             defines = {"GROUP": group, "WIDTH": width, "LOADS": loads, "ALONG": self._along}
             defines |= {"ALIGNED": not self._any_alignment, "MAGNITUDE": problem.op == "asum"}
-            return Program(builder, problem, ["parts.cl", "reduce.cl"], defines)
+            if self._span:
+                defines |= {"STREAMS": setting["streams"], "LONGEST_SPAN": _LONGEST_SPAN}
+            name = "reduce_streams.cl" if self._span else "reduce.cl"
+            return Program(builder, problem, ["parts.cl", name], defines)
 
         self._program = program
         require_launchable(facts, program(width), "reduce", "kernel=reduce", group)
 
         # Enough work-groups to keep memory busy, but no less than a few rounds of loads in each.
-        enough = facts.compute_units * setting["groups_per_unit"]
+        enough = facts.compute_units * (1 if self._span else setting["groups_per_unit"])
         if self._along:
             self._lanes = power_of_two(min(group, problem.k // (4 * loads * width)))
         else:
@@ -81,10 +90,13 @@ class _ReducePlan(LaunchPlan):
         depth, group = matrix.columns, self._group
         size = self._groups(matrix.rows, width) * group, self._parts.count(depth)
         arguments = *gemm_arguments(matrix, vector, result, alpha, beta), *self._parts.arguments(c)
-        launch = self._program(width).launch("reduce", size, (group, 1), *arguments, self._lanes)
+        share = self._span or self._lanes
+        launch = self._program(width).launch("reduce", size, (group, 1), *arguments, share)
         return [launch, *self._parts.finish(Panel(result, c.scratch), depth, alpha, beta)]
 
     def _groups(self, rows: int, width: int) -> int:
+        if self._span:
+            return ceil_div(rows, self._span)
         if self._along:
             return round_up(rows * self._lanes, self._group) // self._group
         return ceil_div(rows, self._group // self._lanes * self._loads * width)
@@ -96,6 +108,16 @@ class _ReducePlan(LaunchPlan):
                 return False
             starts.append(vector.offset)
         return self._any_alignment or not any(start % self._width for start in starts)
+
+
+def _span(threads: int, rows: int, problem: Problem, along: bool) -> int:
+    """A thread's rows in `reduce_streams.cl`, or 0 where they are too few for it."""
+    if rows < 16:
+        return 0
+    threads = max(min(threads, rows * problem.k // _SMALLEST_SHARE), 1)
+    shares = round_up(ceil_div(rows, _LONGEST_SPAN), threads)
+    # Across the stored rows, a short span would be a short stream: k is split instead.
+    return round_up(max(ceil_div(rows, shares), 16 if along else min(rows, 512)), 16)
 
 
 def _as_column(view: View) -> View:
