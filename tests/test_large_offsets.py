@@ -14,6 +14,7 @@ from runner.core.matrix import GUARD_BYTES, Matrix
 from runner.launch.compiler import Compiler
 from runner.launch.reduce import Reduce
 from runner.launch.tensor import Tensor
+from strategies.svm import SvmMatrix
 
 SIDE, STRIDE = 40, 2**26  # the last rows start past 2^31
 
@@ -48,13 +49,21 @@ def test_more_rows_than_a_grid_has_groups(kernel):
 
 
 @pytest.mark.gpu
+@pytest.mark.parametrize("kind", [Matrix, SvmMatrix])
 @pytest.mark.parametrize("size", [2**31, 2**32 + 8])
-def test_all_of_a_huge_buffer_is_poisoned(size):
-    queue = choose_device("gpu").queue
-    matrix = Matrix(queue, "c", (1, size), np.dtype(np.uint8))
+def test_all_of_a_huge_buffer_is_poisoned(kind, size):
+    matrix = kind(choose_device("gpu").queue, "c", (1, size), np.dtype(np.uint8))
     places = [GUARD_BYTES + x for x in (0, 2**30 - 1, 2**31 - 1, size - 1)]
     for place in places:
         matrix.put_bytes(place, np.zeros(1, np.uint8))
     matrix.poison()
     assert [matrix.get_bytes(place, 1)[0] for place in places] == [0xFF] * 4
     assert matrix.damage() is None
+
+
+def test_poison_in_several_parts(device, monkeypatch):
+    monkeypatch.setattr("runner.core.matrix.LONGEST_FILL", 16)
+    matrix = Matrix(device.queue, "c", (1, 41), np.dtype(np.uint8))
+    matrix.write(np.zeros((1, 41), np.uint8)).wait()
+    matrix.poison()
+    assert (matrix.get_bytes(GUARD_BYTES, 41) == 0xFF).all() and matrix.damage() is None

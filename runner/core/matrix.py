@@ -9,14 +9,14 @@ import pyopencl as cl
 
 from runner.core.kernel import Events, View
 from runner.core.problem import Array
-from runner.core.units import spans
 
 # One page, so that the data keeps the buffer's alignment.
 GUARD_BYTES = 4096
 # All these patterns are NaN in every dtype, so reading one spoils the result. They differ, because
 # a NaN keeps its bits through arithmetic: what is read past A must show when it is written past C.
 POISON = np.array([0xFF], np.uint8)
-LONGEST_FILL = 2**30  # bytes: NVIDIA's driver never ends a fill of 2^31
+# NVIDIA's driver takes a fill's size and offset in 32 bits: past 2^31 it hangs, faults or stops.
+LONGEST_FILL = 2**30
 
 
 @functools.cache
@@ -26,8 +26,11 @@ def guard(name: str) -> Array:
 
 
 def poison(queue: cl.CommandQueue, buffer: cl.Buffer, start: int, size: int) -> None:
-    for part in spans(size, LONGEST_FILL):
-        cl.enqueue_fill_buffer(queue, buffer, POISON, start + part.start, part.stop - part.start)
+    """Beyond the first part, by copies of it."""
+    cl.enqueue_fill_buffer(queue, buffer, POISON, start, min(size, LONGEST_FILL))
+    for offset in range(LONGEST_FILL, size, LONGEST_FILL):
+        where = {"src_offset": start, "dst_offset": start + offset}
+        cl.enqueue_copy(queue, buffer, buffer, byte_count=min(size - offset, LONGEST_FILL), **where)
 
 
 def guard_damage(name: str, before: Array, after: Array) -> str | None:
