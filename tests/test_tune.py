@@ -150,6 +150,15 @@ def test_stored_parameters_hold_for_their_class_unless_the_user_says_otherwise(d
         assert ran(**keys) == (16, 4, "")
 
 
+def test_an_entry_that_was_found_with_a_fixed_key_needs_that_key(device):
+    entry = replace(store(device, "ppt", ppt=2), fixed={"tile": 2})
+    tuned.write(tuned.store_path("on"), [entry])
+    found = [
+        assert_ok(device, kernel="ppt", size=32, **x).identity for x in ({}, {"kernel__tile": 2})
+    ]
+    assert [x.params for x in found] == [{"tile": 16, "ppt": 4}, {"tile": 2, "ppt": 2}]
+
+
 def test_auto_and_streamed_use_them_and_unfit_ones_are_passed_over(device):
     name = assert_ok(device, size=300).identity.kernel
     store(device, name, "256x256x256", **{"rows": 2} if name == "simd" else {"parts": 2})

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from runner.analysis.intervals import change, drift, usual_spread
+from runner.analysis.intervals import best_rounds, drift, usual_spread
 from runner.core.errors import BadInput
 from runner.core.timeline import PHASES
 from runner.results.schema import Row
@@ -52,11 +52,14 @@ def compare(
     """The pairs, and the `drift`. A time is the same if it is within `threshold`, such as 0.05."""
     pairs = _matched(before, after)
     usual = {x: [usual_spread(rows, f"{x}_ms") for rows in (before, after)] for x in _PARTS}
-    tests = [(x, part, x.before or {}, x.after or {}) for x in pairs for part in _examine(x)]
-    moved = drift([new["total_ms"] / old["total_ms"] for _, x, old, new in tests if x == "total"])
+    tests = []
+    for pair in pairs:
+        for part in _examine(pair):
+            old, new = best_rounds([pair.before or {}, pair.after or {}], f"{part}_ms", usual[part])
+            tests.append((pair, part, old, new))
+    moved = drift([new.value / old.value for _, part, old, new in tests if part == "total"])
     for pair, part, old, new in tests:
-        times = old[f"{part}_ms"], new[f"{part}_ms"]
-        ratio = change(old, new, f"{part}_ms", usual[part])
+        times, ratio = (old.value, new.value), new.over(old)
         low, high = ratio.interval(_FALSE_ALARMS / len(tests))
         allowed = math.exp(-moved * min(1 + _SHORT_MS / min(times), _MOST_SENSITIVE))
         low, high = low * min(allowed, 1), high * max(allowed, 1)

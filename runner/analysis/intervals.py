@@ -15,6 +15,8 @@ from runner.results.schema import Row
 
 _LEAST_SPREAD = 0.005
 _WITHOUT_ROUNDS = 0.06  # assumed, on top of what the samples of the one round show
+_INEFFICIENCY = 1.2  # of a median, beside a mean
+_TELLING_ROUNDS = 5  # the best of more is hardly any more exact
 _MOST_DRIFT = 0.1
 
 
@@ -45,46 +47,49 @@ class Estimate(NamedTuple):
         return Estimate(self.value / other.value, error, freedom)
 
 
-def estimate(
-    row: Row, column: str = "total_ms", usual: Usual = _UNKNOWN, most: float = math.inf
-) -> Estimate:
-    """A spread above `most` is put down to disturbed rounds."""
+def estimate(row: Row, column: str = "total_ms") -> Estimate:
+    """The job's own figure, which is the median of its rounds."""
     times = _rounds(row, column)
     if len(times) < 2:
         within = (row.get("noise") or 0) / math.sqrt(row.get("iterations") or 1)
         thin = "unstable" in (row.get("flags") or "")
         return Estimate(row[column], math.hypot(_WITHOUT_ROUNDS * (1 + thin), within), 30)
-    own = len(times) - 1
-    variance = own * min(_spread(times), most) ** 2 + usual.weight * usual.spread**2
-    variance /= own + usual.weight
-    # A median is a fifth less exact than a mean.
-    return Estimate(row[column], 1.2 * math.sqrt(variance / len(times)), own + usual.weight)
+    return _blended(row[column], _spread(times), len(times), _UNKNOWN, len(times))
+
+
+def best_rounds(rows: Sequence[Row], column: str, usual: Sequence[Usual]) -> list[Estimate]:
+    """Of one job in two sweeps. Whatever disturbs a round adds time, so the best says the most.
+
+    The job is only taken to be very noisy if it is so in both.
+    """
+    rounds = [_rounds(row, column) for row in rows]
+    spreads = [_lower_spread(times) if len(times) > 1 else math.inf for times in rounds]
+    if math.inf in spreads:  # the best of several would be unfair to a single one
+        return [estimate(row, column) for row in rows]
+    return [
+        _blended(
+            row[column] * min(times) / statistics.median(times),
+            min(spread, max(3 * own.spread, 2 * min(spreads))),
+            len(times),
+            own,
+            min(len(times), _TELLING_ROUNDS),
+        )
+        for row, times, spread, own in zip(rows, rounds, spreads, usual, strict=True)
+    ]
 
 
 def median_of(ratios: Sequence[float]) -> Estimate:
     """Of ratios between times that were measured side by side, one from each round."""
-    error = 1.2 * max(_spread(ratios), _LEAST_SPREAD) / math.sqrt(len(ratios))
+    error = _INEFFICIENCY * max(_spread(ratios), _LEAST_SPREAD) / math.sqrt(len(ratios))
     return Estimate(statistics.median(ratios), error, len(ratios) - 1)
 
 
 def usual_spread(rows: Iterable[Row], column: str) -> Usual:
     """Between the rounds of these jobs, which tells how noisy their machine was."""
-    spreads = [_spread(times) for row in rows if len(times := _rounds(row, column)) > 2]
+    spreads = [_lower_spread(times) for row in rows if len(times := _rounds(row, column)) > 2]
     if len(spreads) <= _UNKNOWN.weight:
         return _UNKNOWN
     return Usual(max(statistics.median(spreads), _LEAST_SPREAD), min(len(spreads), 8))
-
-
-def change(before: Row, after: Row, column: str, usual: Sequence[Usual]) -> Estimate:
-    """After over before. A job is only taken to be very noisy if it is so on both sides."""
-    both = [
-        _spread(x) if len(x := _rounds(row, column)) > 1 else math.inf for row in (before, after)
-    ]
-    old, new = (
-        estimate(row, column, own, max(3 * own.spread, 2 * min(both)))
-        for row, own in zip((before, after), usual, strict=True)
-    )
-    return new.over(old)
 
 
 def drift(ratios: Sequence[float]) -> float:
@@ -102,13 +107,26 @@ def drift(ratios: Sequence[float]) -> float:
     return math.copysign(min(abs(middle), unevenness, _MOST_DRIFT), middle)
 
 
+def _blended(value: float, spread: float, rounds: int, usual: Usual, worth: int) -> Estimate:
+    """`value` is as exact as the median of `worth` rounds."""
+    freedom = rounds - 1 + usual.weight
+    variance = ((rounds - 1) * spread**2 + usual.weight * usual.spread**2) / freedom
+    return Estimate(value, _INEFFICIENCY * math.sqrt(variance / worth), freedom)
+
+
 def _rounds(row: Row, column: str) -> list[float]:
     return [time for time in by_round(row, column) if 0 < time < math.inf]
 
 
 def _spread(times: Sequence[float]) -> float:
     """The standard deviation of the logarithms, from their interquartile range."""
-    return _quartile_range([math.log(time) for time in times]) / _normal_range(len(times))
+    logs = [math.log(time) for time in times]
+    return _quartile_range(logs) / _quartile_range(_normal_scores(len(logs)))
+
+
+def _lower_spread(times: Sequence[float]) -> float:
+    """The same, from the faster half alone."""
+    return math.log(statistics.median(times) / min(times)) / -_normal_scores(len(times))[0]
 
 
 def _quartile_range(values: Sequence[float]) -> float:
@@ -117,10 +135,10 @@ def _quartile_range(values: Sequence[float]) -> float:
 
 
 @functools.cache
-def _normal_range(count: int) -> float:
-    """What to expect of so many standard normal values, by Blom's scores."""
+def _normal_scores(count: int) -> list[float]:
+    """Where to expect so many standard normal values, by Blom's formula."""
     normal = statistics.NormalDist()
-    return _quartile_range([normal.inv_cdf((i + 0.625) / (count + 0.25)) for i in range(count)])
+    return [normal.inv_cdf((i + 0.625) / (count + 0.25)) for i in range(count)]
 
 
 @functools.cache

@@ -4,6 +4,7 @@ import contextlib
 import functools
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
+from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,11 +12,11 @@ from runner.config.composer import Composer
 from runner.config.overrides import Axes
 from runner.config.presets import Fit
 from runner.config.sweep import Sweep
-from runner.core.errors import BadInput
+from runner.core.errors import BadInput, Failed
 from runner.measure.job import Job
 from runner.measure.runs import Progress, Request, run_all
 from runner.measure.worker import Worker
-from runner.results.ceilings import store_ceilings
+from runner.results.ceilings import ceilings_of, store_ceilings
 from runner.results.folder import Folder
 from runner.results.schema import Row
 
@@ -74,14 +75,17 @@ def _fitter(fit: Fit | None, venue: "Worker | Cluster") -> Callable[[Job], bool]
     """A preset also probes its devices, for the report's sake."""
     if fit is None:
         return lambda _: True
-    from runner.measure.probe import survey  # it loads OpenCL, which other runs need not wait for
+    # These load OpenCL, which other runs need not wait for.
+    from runner.core.discovery import facts_of
+    from runner.measure.probe import probe
 
     @functools.cache
     def devices(wanted: str) -> list["Facts"]:
-        found = venue.call(functools.partial(survey, wanted))
-        with contextlib.suppress(OSError):
-            for _, ceilings in found:
-                store_ceilings(ceilings)
-        return [facts for facts, _ in found]
+        found = venue.call(functools.partial(facts_of, wanted))
+        if not all(ceilings_of(asdict(facts)) for facts in found):
+            with contextlib.suppress(Failed, OSError):  # the report then says "not probed"
+                for ceilings in venue.call(functools.partial(probe, wanted)):
+                    store_ceilings(ceilings)
+        return found
 
     return lambda job: fit.suits(job, devices(job.device))

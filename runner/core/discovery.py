@@ -7,7 +7,7 @@ import threading
 import pyopencl as cl
 
 from runner.core import cpu_extra
-from runner.core.device import Device
+from runner.core.device import Device, Facts
 from runner.core.errors import BadInput
 
 _LOCK = threading.Lock()
@@ -71,6 +71,11 @@ def choose_devices(wanted: str) -> list[Device]:
     if len(set(devices)) < len(devices):
         raise BadInput(f"device={wanted} names one device twice: see the indices in `devices`")
     return devices
+
+
+def facts_of(wanted: str) -> list[Facts]:
+    """For a process that plans jobs to ask of one that runs them."""
+    return [device.facts for device in choose_devices(wanted)]
 
 
 def installation_advice() -> str:

@@ -155,6 +155,8 @@ class Builder(ABC):
 class Kernel(ABC):
     """A way to compute. Its constructor takes the `kernel.*` keys, and checks them."""
 
+    keys_describe_it = False  # rather than choose among its settings, so that they always hold
+
     @abstractmethod
     def plan(self, builder: Builder, problem: Problem) -> Plan:
         """Fit to `builder.device`, or raise `Unsupported` with the reason."""

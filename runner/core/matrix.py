@@ -29,7 +29,7 @@ def poison(queue: cl.CommandQueue, buffer: cl.Buffer, start: int, size: int) -> 
     """Beyond the first part, by copies of it."""
     cl.enqueue_fill_buffer(queue, buffer, POISON, start, min(size, LONGEST_FILL))
     for offset in range(LONGEST_FILL, size, LONGEST_FILL):
-        where = {"src_offset": start, "dst_offset": start + offset}
+        where: Any = {"src_offset": start, "dst_offset": start + offset}
         cl.enqueue_copy(queue, buffer, buffer, byte_count=min(size - offset, LONGEST_FILL), **where)
 
 

@@ -20,12 +20,13 @@ def plan_as_tuned(
     """`make` takes the stored parameters as keywords. `given` has those that the user set.
 
     They only work together, and a sweep over one must not change the others. So if the user sets
-    one of them, or contradicts a key that the search held fixed, none is used.
+    one of them, or differs in a key that the search held fixed, none is used.
     """
     kernel = make()
     if found := tuned.find(builder.tuned, builder.device.facts, kernel.subject(name), problem):
         entry, origin = found
-        agrees = all(given.get(key, value) == value for key, value in entry.fixed.items())
+        assumed = {**entry.fixed, **given} if kernel.keys_describe_it else given
+        agrees = all(assumed.get(key) == value for key, value in entry.fixed.items())
         if agrees and not entry.params.keys() & given:
             with contextlib.suppress(BadInput):  # they may not suit every problem of their class
                 plan = make(**entry.fixed | entry.params).plan(builder, problem)

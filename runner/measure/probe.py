@@ -11,7 +11,7 @@ from datetime import datetime
 import numpy as np
 import pyopencl as cl
 
-from runner.core.device import Device, Facts
+from runner.core.device import Device
 from runner.core.discovery import choose_devices
 from runner.core.errors import Unsupported
 from runner.core.host import pinned_array
@@ -23,18 +23,13 @@ from runner.launch.compiler import Compiler
 from runner.launch.peak import Peak, empty_launch, ordinary_peak, tensor_peak
 from runner.launch.program import enqueue
 from runner.launch.reduce import Reduce
-from runner.results.ceilings import Ceilings, ceilings_of
+from runner.results.ceilings import Ceilings
 
 _LONG_ENOUGH_MS = 20  # for a launch's own time not to matter
 
 
 def probe(wanted: str) -> list[Ceilings]:
     return [_ceilings(device) for device in choose_devices(wanted)]
-
-
-def survey(wanted: str) -> list[tuple[Facts, Ceilings]]:
-    """Probes only the devices that have not been."""
-    return [(x.facts, ceilings_of(asdict(x.facts)) or _ceilings(x)) for x in choose_devices(wanted)]
 
 
 def _ceilings(device: Device) -> Ceilings:

@@ -75,6 +75,8 @@ class Worker:
             answer: _Answer = self._ask(task, timeout, lambda _: None)
         except TimeoutError:
             raise Failed(f"the device gave no answer within {timeout:g} s") from None
+        if isinstance(answer, Failed):
+            self.close()
         if isinstance(answer, BadInput | Failed):
             raise answer
         return answer

@@ -74,7 +74,8 @@ def _cells(path: Path) -> tuple[list[str], dict[int, list[str]], str]:
         raise BadInput(f"{path} lacks a header with format and status: give a results.csv")
     if twice := [name for name in names if name and names.count(name) > 1]:
         raise BadInput(f"{path} has the column {twice[0]} twice: remove one")
-    if lines and not text.endswith(("\n", "\r")) and len(lines[max(lines)]) < len(names):
+    whole = names.index("rounds") + 1 if "rounds" in names else len(names)
+    if lines and not text.endswith(("\n", "\r")) and len(lines[max(lines)]) < whole:
         del lines[max(lines)]  # the writer was killed within it
     for number, line in list(lines.items()):
         if [_name(cell) for cell in line[:2]] == names[:2]:  # files that were joined

@@ -16,7 +16,7 @@ from runner.config.jobs import job_for
 from runner.config.overrides import Axes
 from runner.config.requested import Settings
 from runner.core import cache, tuned
-from runner.core.discovery import choose_device
+from runner.core.discovery import facts_of
 from runner.core.errors import BadInput, Failed
 from runner.core.subject import Identity
 from runner.measure.job import Outcome
@@ -190,19 +190,15 @@ class Tuner:
 
     def _key(self, space: Space) -> str:
         """Of all that makes two searches the same."""
-        facts = self._worker.call(functools.partial(_facts, self._job.device))
+        (facts,) = self._worker.call(functools.partial(facts_of, self._job.device))
+        device = facts.name, facts.platform, facts.driver, facts.compute_units
         kernel = self._job.kernel
         source = kernel.as_kernel().subject(kernel.name) if kernel.name == "file" else ""
         asked = sorted((x, y) for x, y in space.fixed.items() if x not in ("tuned", "timeout"))
-        return hashlib.sha256(repr((facts, source, asked, space.values)).encode()).hexdigest()
+        return hashlib.sha256(repr((device, source, asked, space.values)).encode()).hexdigest()
 
     def _spent(self) -> float:
         return time.monotonic() - self._started
-
-
-def _facts(device: str) -> tuple[str, ...]:
-    facts = choose_device(device).facts
-    return facts.name, facts.platform, facts.driver
 
 
 def _time(outcome: Outcome) -> float:

@@ -27,6 +27,8 @@ from runner.launch.fitting import require_group, require_product
 class FileKernel(Kernel):
     """`conf/kernel/file.yaml` explains the keys."""
 
+    keys_describe_it = True
+
     path: str | None = None
     entry: str | None = None
     args: Sequence[str] = ("m", "n", "k", "a", "b", "c")
