@@ -30,7 +30,7 @@ kernel void product(int m, int n, int k, global const float *a, global const flo
   const int row = get_global_id(1), column = get_global_id(0);
   if (WASTE == 1) c[(long)m << 44] = 0;
   if (WASTE == 2) return;
-  if (WASTE == 3 && n == 17) return;
+  if (WASTE >= 3 && WASTE <= 5 && n == 17) return;
   for (int again = 0; again < WASTE * WASTE; again++) {
     float sum = 0;
     for (int i = 0; i < k; i++) sum += a[row * k + i] * b[i * n + column];
@@ -83,7 +83,7 @@ def test_a_search_tries_each_point_once_and_ends():
 
 
 def test_the_winner_is_the_fastest_that_is_right_everywhere_and_later_runs_use_it():
-    done = command("tune", *OWN, "+kernel.defines.WASTE=50,1,2,3,8", "budget=300")
+    done = command("tune", *OWN, "+kernel.defines.WASTE=50,1,2,3,4,5,8", "budget=300")
     assert done.returncode == 0, done.stderr
     for words in "WASTE=1: error", "WASTE=2: wrong", "WASTE=3: fails check", "WASTE=8: ":
         assert words in done.stdout

@@ -61,49 +61,44 @@ def _tune(store: str, keys: list[str], folders: Sequence[Path]) -> None:
     }
     own = single({key: axes.pop(key) for key in ("budget", "trials") if key in axes}, "tune")
     budget = number("budget", own.get("budget", 60), 0.001, 10**6)
-    trials = whole("trials", own["trials"]) if "trials" in own else None
+    most = whole("trials", own["trials"]) if "trials" in own else math.inf
     with closing(Worker()) as worker, status_line() as show:
         worker.start()
-        from runner.tuning.tuner import Tuner  # Optuna is an extra
+        from runner.tuning.trials import Trials
+        from runner.tuning.tuner import tune  # Optuna is an extra
 
-        result = Tuner(axes, composer, worker, show).run(budget, trials)
-    keys_found = {entry.key for entry in result.entries}
+        result = tune(axes, Trials(composer, worker, show), budget, most)
     if result.entries:
-        tuned.update(
-            path, lambda old: [*(x for x in old if x.key not in keys_found), *result.entries]
-        )
+        tuned.update(path, lambda old: tuned.with_newer(old, result.entries))
     _print(result, path)
 
 
 def _print(result: "Result", path: Path) -> None:
-    space, times = result.space, result.times
-    if result.identity:
-        print_line(
-            "device", f"{result.identity.facts['name']} ({result.identity.facts['platform']})"
-        )
+    space, times, found = result.space, result.search.times, result.confirmation
+    print_line("device", f"{result.facts.name} ({result.facts.platform})")
     failed = sum(time == math.inf for time in times.values())
-    notes = [f"{len(times)} of {math.prod(map(len, space.values.values()))} candidates"]
+    notes = [f"{len(times)} of {result.search.size} candidates"]
     notes += [f"{failed} did not work"] * bool(failed)
     notes += [f"{result.resumed} resumed from an earlier search"] * bool(result.resumed)
     print_line("tried", ", ".join(notes))
-    best = sorted((x for x in times if times[x] < math.inf), key=times.__getitem__)[:5]
+    best = result.search.ranked()[:5]
     print_table(
         [">ms", "the best trials"], [[[figure(times[x]), as_words(space.chosen(x))] for x in best]]
     )
     for failure in result.failures[:5]:
         print_line("failed", failure, "bold red")
-    before = f"{figure(result.before_ms)} ms" if result.before_ms else "does not run"
+    before = f"{figure(found.before_ms)} ms" if found.before_ms else "does not run"
     print_line("present" if result.has_present else "start", before)
-    for reason in result.rejected:
+    for reason in found.rejected:
         print_line("rejected", reason, "yellow")
-    if result.winner is None or result.after_ms is None:
+    if found.winner is None or found.after_ms is None:
         if not result.has_present:
             raise Failed("no candidate passed: mend the kernel, with `check` to guide you")
         print_line("kept", "the present setting; nothing is stored")
         return
-    gain = f", {result.before_ms / result.after_ms:.2f}x as fast" if result.before_ms else ""
-    found = f"{as_words(space.chosen(result.winner))}: {figure(result.after_ms)} ms{gain}"
-    print_line("winner", f"{found}, and it passes check", "bold green")
+    gain = f", {found.before_ms / found.after_ms:.2f}x as fast" if found.before_ms else ""
+    winner = f"{as_words(space.chosen(found.winner))}: {figure(found.after_ms)} ms{gain}"
+    print_line("winner", f"{winner}, and it passes check", "bold green")
     print_line("stored", f"for {result.entries[0].dtype} near {result.entries[0].shape}, in {path}")
 
 
@@ -151,8 +146,7 @@ def _export(store: str, words: list[str]) -> None:
     if not entries:
         raise BadInput("there is nothing to export: see `tune list`")
     require_writable(target.parent, words[0])
-    keys = {entry.key for entry in entries}
-    tuned.write(target, [*(x for x in tuned.read(target) if x.key not in keys), *entries])
+    tuned.write(target, tuned.with_newer(tuned.read(target), entries))
     print_line("exported", f"{len(entries)} entries; use them with tuned={words[0]}")
 
 

@@ -88,6 +88,10 @@ def write(path: Path, entries: Sequence[Tuned]) -> None:
         file.write(f'{{"format": {FORMAT}, "entries": [\n{lines}\n]}}\n'.encode())
 
 
+def with_newer(entries: Sequence[Tuned], newer: Sequence[Tuned]) -> list[Tuned]:
+    return list({entry.key: entry for entry in (*entries, *newer)}.values())
+
+
 def update(path: Path, change: Callable[[Sequence[Tuned]], Sequence[Tuned]]) -> None:
     """One process at a time, so that no other's entry is lost."""
     from filelock import FileLock  # slow to import, and a worker never needs it

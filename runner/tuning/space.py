@@ -21,7 +21,7 @@ class Space:
     start: Point
 
     def settings(self, point: Point) -> Settings:
-        return self.fixed | self.chosen(point)
+        return self.fixed | self.chosen(point) | {"tuned": "off"}
 
     def chosen(self, point: Point) -> Settings:
         return {key: own[i] for (key, own), i in zip(self.values.items(), point, strict=True)}

@@ -1,0 +1,38 @@
+"""Running a candidate in the worker, and the time that it is judged by."""
+
+import math
+import statistics
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from runner.config.composer import Composer
+from runner.config.jobs import job_for
+from runner.config.requested import Settings
+from runner.core.errors import BadInput
+from runner.measure.job import Outcome
+from runner.measure.worker import Worker
+from runner.results.statistics import events_are_credible
+
+
+@dataclass(frozen=True)
+class Trials:
+    composer: Composer
+    worker: Worker
+    progress: Callable[[str], None]
+
+    def run(self, settings: Settings, patience: float = math.inf) -> Outcome:
+        try:
+            job = job_for(self.composer, settings)
+        except BadInput as refusal:
+            return Outcome(reason=str(refusal), bad_input=True)
+        timeout = min(job.timeout, patience)
+        return self.worker.run(replace(job, timeout=timeout, carry=True, save=None))
+
+
+def time_of(outcome: Outcome) -> float:
+    """The kernel's own where nothing moves, and otherwise the total. A failure takes for ever."""
+    if outcome.status != "ok" or outcome.identity is None:
+        return math.inf
+    alone = outcome.identity.memory == "resident" and events_are_credible(outcome.iterations)
+    times = ((alone and x.phase_ms("kernel")) or x.total_ms for x in outcome.iterations)
+    return statistics.median(times)
