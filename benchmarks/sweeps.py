@@ -34,12 +34,6 @@ def overhead(bench: Bench) -> None:
     table(["axes", "iterations", "jobs", "ms", "measured ms", "added ms a job"], rows())
 
 
-def presets(bench: Bench) -> None:
-    names = "quick", "ladder", "transfers", "shapes", "cache"
-    times = (timed_command(f"experiment={x}", f"device={bench.device}").ms / 1e3 for x in names)
-    table(["experiment", "s"], zip(names, times, strict=True))
-
-
 def report(bench: Bench) -> None:
     """On a real sweep of 100 jobs with their samples, repeated with other sides."""
 
@@ -101,9 +95,7 @@ def _compare(sizes: Sequence[int], bench: Bench) -> None:
 
 
 if __name__ == "__main__":
-    suites: dict[str, Callable[[Bench], None]] = {
-        x.__name__: x for x in (overhead, presets, report)
-    }
+    suites: dict[str, Callable[[Bench], None]] = {x.__name__: x for x in (overhead, report)}
     suites["compare"] = functools.partial(_compare, (256, 320, 384, 448, 512))
     suites["compare_small"] = functools.partial(_compare, (96, 160, 256, 384, 512))
     main(__doc__, suites)
