@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from runner.config.composer import Composer
-from runner.config.jobs import make_job
+from runner.config.jobs import job_for
 from runner.core.discovery import all_devices
 from runner.core.problem import Problem
 from runner.core.workspace import Workspace
@@ -88,7 +88,7 @@ def job(device=None, **keys):
     keys = {"iterations": 2, "warmup": 0} | {x.replace("__", "."): y for x, y in keys.items()}
     if device:
         keys["device"] = device if isinstance(device, str) else str(all_devices().index(device))
-    return make_job(_COMPOSER.config(keys), keys)
+    return job_for(_COMPOSER, keys)
 
 
 def outcome(device=None, **keys):

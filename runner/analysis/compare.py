@@ -3,13 +3,13 @@
 import math
 import operator
 import shlex
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from runner.analysis.intervals import best_rounds, drift, usual_spread
 from runner.core.errors import BadInput
 from runner.core.timeline import PHASES
+from runner.results.ranking import grouped
 from runner.results.schema import Row
 from runner.results.words import first_call_of, keys_of, params_of
 
@@ -136,12 +136,11 @@ def _matched(before: Sequence[Row], after: Sequence[Row]) -> list[Pair]:
 
 
 def _by_name(rows: Sequence[Row], with_device: bool) -> dict[str, list[Row]]:
-    named = defaultdict(list)
-    for row in rows:
-        keys = keys_of(row)
-        words = (f"{x}={y}" for x, y in keys.items() if with_device or x != "device")
-        named[shlex.join(words)].append(row)
-    return named
+    def name(row: Row) -> str:
+        keys = keys_of(row).items()
+        return shlex.join(f"{x}={y}" for x, y in keys if with_device or x != "device")
+
+    return grouped(rows, name)
 
 
 def _only(rows: Sequence[Row], name: str) -> Row | None:

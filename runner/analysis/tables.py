@@ -9,14 +9,14 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from runner.core.errors import BadInput
+from runner.results.ranking import grouped
 from runner.results.reading import read_results
-from runner.results.schema import NUMBER, STATUSES, TABLES, Row
+from runner.results.schema import NUMBER, SAMPLE_TIMES, STATUSES, TABLES, Row
 
 _NEEDED = ("kernel", "memory", "device", "dtype", "m", "n", "k", "total_ms")
 _DEFAULTS = {"op": "gemm", "host": "native", "alpha": 1.0, "beta": 0.0}
 _DEFAULTS |= {"trans_a": False, "trans_b": False}
 _NUMBERS = [x for x, kind in TABLES["results"].items() if kind == NUMBER and x != "error"]
-_TIMES = [name for name in TABLES["iterations"] if name.endswith("_ms")]
 
 
 def read_jobs(paths: Sequence[Path]) -> list[Row]:
@@ -39,20 +39,18 @@ def read_jobs(paths: Sequence[Path]) -> list[Row]:
 
 def with_rounds(rows: Sequence[Row]) -> Sequence[Row]:
     """Fills in `by_round` from `iterations.csv`, where the column has been lost."""
-    lacking: dict[str, dict[int, Row]] = defaultdict(dict)
-    for row in rows:
-        if row["status"] == "ok" and not row["by_round"] and row["rounds"] != 1:
-            lacking[row["folder"]][row["job"]] = row
-    for folder, jobs in lacking.items():
-        for job, rounds in samples(Path(folder)).items():
+    lacking = (x for x in rows if x["status"] == "ok" and not x["by_round"] and x["rounds"] != 1)
+    for folder, of_folder in grouped(lacking, lambda row: row["folder"]).items():
+        jobs = {row["job"]: row for row in of_folder}
+        for job, rounds in _samples(Path(folder)).items():
             if job in jobs and len(rounds) > 1:
-                own = {x: [y[x] for y in rounds.values() if y[x]] for x in _TIMES}
+                own = {x: [y[x] for y in rounds.values() if y[x]] for x in SAMPLE_TIMES}
                 medians = {x: list(map(statistics.median, own[x])) for x in own}
                 jobs[job]["by_round"] = json.dumps(medians)
     return rows
 
 
-def samples(folder: Path) -> dict[int, dict[int, dict[str, list[float]]]]:
+def _samples(folder: Path) -> dict[int, dict[int, dict[str, list[float]]]]:
     """By job, round and column. Empty if the table is missing, or is not as it was written."""
     found: dict[int, dict[int, dict[str, list[float]]]] = defaultdict(
         lambda: defaultdict(lambda: defaultdict(list))
@@ -60,7 +58,7 @@ def samples(folder: Path) -> dict[int, dict[int, dict[str, list[float]]]]:
     try:
         for line in _lines(folder / "iterations.csv"):
             if line["warmup"].lower() == "false":
-                for name in filter(line.get, _TIMES):
+                for name in filter(line.get, SAMPLE_TIMES):
                     found[int(line["job"])][int(line["round"])][name].append(float(line[name]))
     except (OSError, ValueError, KeyError, AttributeError, csv.Error):
         return {}

@@ -44,6 +44,6 @@ def load(*paths: PathLike) -> pd.DataFrame:
     Without a path, it reads `outputs`. The added column `folder` says where each row came from.
     """
     rows = read_results([Path(path).expanduser() for path in paths or ["outputs"]])
-    own = {name: TEXT for row in rows for name in row if name != "folder"}
-    kinds: dict[str, Any] = TABLES["results"] | own | TABLES["results"] | {"folder": TEXT}
+    own = {x: TEXT for row in rows for x in row if x not in TABLES["results"] and x != "folder"}
+    kinds: dict[str, Any] = TABLES["results"] | own | {"folder": TEXT}
     return pd.DataFrame({x: pd.Series([row.get(x) for row in rows], dtype=kinds[x]) for x in kinds})

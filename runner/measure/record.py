@@ -9,10 +9,8 @@ from dataclasses import asdict
 from runner.core.timeline import PHASES, Iteration
 from runner.measure.job import Job, Outcome
 from runner.results.ceilings import ceilings_of, peaks
-from runner.results.schema import FORMAT, TABLES, Record, Row
+from runner.results.schema import FORMAT, SAMPLE_TIMES, Record, Row
 from runner.results.statistics import events_are_credible, noise, unstable
-
-_KEPT = [name for name in TABLES["iterations"] if name.endswith("_ms")]
 
 
 def record(head: Row, job: Job | None, outcome: Outcome) -> Record:
@@ -39,7 +37,9 @@ def record(head: Row, job: Job | None, outcome: Outcome) -> Record:
         row |= peaks(ceilings, row) if ceilings else {}
     iterations, events = [], []
     for index, iteration in enumerate(outcome.warmups + outcome.iterations):
-        iterations.append((index, index < len(outcome.warmups), *map(times[index].get, _KEPT)))
+        iterations.append(
+            (index, index < len(outcome.warmups), *map(times[index].get, SAMPLE_TIMES))
+        )
         events += [(index, *command) for command in iteration.commands]
     return Record(row, iterations, events, facts, outcome.sources, ceilings)
 

@@ -50,6 +50,8 @@ TABLES = {
     ),
 }
 
+SAMPLE_TIMES = [name for name in TABLES["iterations"] if name.endswith("_ms")]
+
 
 class Record(NamedTuple):
     """All that one round of a job adds to a folder."""
