@@ -1,16 +1,16 @@
 """One typical iteration of each job, from `events.csv`, and those as a trace for Perfetto."""
 
 import json
-from collections.abc import Iterator, Sequence
+import math
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 from runner.core.timeline import Command, Iteration
 from runner.results.ranking import grouped
-from runner.results.schema import TABLES, Row
+from runner.results.samples import Place, read_commands, read_samples
+from runner.results.schema import Row
 from runner.results.words import problem_in_words
-
-_Key = tuple[bytes, ...]  # job, round and iteration
 
 
 def attach_timelines(rows: Sequence[Row]) -> None:
@@ -18,8 +18,8 @@ def attach_timelines(rows: Sequence[Row]) -> None:
     timed = (x for x in rows if x["status"] == "ok" and "bad_event_times" not in (x["flags"] or ""))
     for folder, own in grouped(timed, lambda row: row["folder"]).items():
         try:
-            commands = _typical_commands(Path(folder), {b"%d" % (x["job"] or 0): x for x in own})
-        except (OSError, ValueError, TypeError):  # the table is missing, or has been edited
+            commands = _typical_commands(Path(folder), {row["job"]: row for row in own})
+        except (OSError, ValueError):  # the table is missing, or has been edited
             continue
         for row in own:
             row["commands"] = Iteration(0, commands.get(row["job"], [])).work
@@ -48,25 +48,15 @@ def queue_names(commands: Sequence[Command]) -> dict[int, str]:
     return {queue: f"queue {queue}" for queue in sorted({x.queue for x in commands})}
 
 
-def _typical_commands(folder: Path, jobs: dict[bytes, Row]) -> dict[int, list[Command]]:
-    """Of the sample whose total is nearest to the job's. The tables are large, and read once."""
-    nearest: dict[bytes, tuple[float, _Key]] = {}
-    for line in _lines(folder, "iterations"):
-        cells = line.split(b",")
-        if cells[3] == b"False" and cells[0] in jobs:
-            off = abs(float(cells[7]) - jobs[cells[0]]["total_ms"])
-            if cells[0] not in nearest or off < nearest[cells[0]][0]:
-                nearest[cells[0]] = off, tuple(cells[:3])
-    wanted, found = {key for _, key in nearest.values()}, dict[int, list[Command]]()
-    for line in _lines(folder, "events"):
-        if tuple(line.split(b",", 3)[:3]) in wanted:
-            job, _, _, phase, command, *counts = line.decode().split(",")
-            found.setdefault(int(job), []).append(Command(phase, command, *map(int, counts[:6])))
+def _typical_commands(folder: Path, jobs: dict[int, Row]) -> dict[int, list[Command]]:
+    """Of the sample whose total is nearest to the job's."""
+    nearest: dict[int, tuple[float, Place]] = {}
+    for place, times in read_samples(folder, jobs):
+        job = place[0]
+        off = abs(times.get("total_ms", math.inf) - jobs[job]["total_ms"])
+        if job not in nearest or off < nearest[job][0]:
+            nearest[job] = off, place
+    found: dict[int, list[Command]] = {}
+    for (job, _, _), command in read_commands(folder, [place for _, place in nearest.values()]):
+        found.setdefault(job, []).append(command)
     return found
-
-
-def _lines(folder: Path, table: str) -> Iterator[bytes]:
-    with (folder / f"{table}.csv").open("rb") as file:
-        if ",".join(TABLES[table]).encode() not in file.readline():
-            raise ValueError(table)
-        yield from (line for line in file if line.endswith(b"\n") and line.count(b",") >= 7)

@@ -1,6 +1,5 @@
 """The folder that a run or a sweep writes its tables to, and that a resumed one adds to."""
 
-import csv
 import itertools
 import json
 import platform
@@ -18,6 +17,7 @@ from runner.core.errors import BadInput
 from runner.core.files import replacing, require_writable
 from runner.results.reading import read_table
 from runner.results.rounds import merged, rounds_of
+from runner.results.samples import read_samples
 from runner.results.schema import FORMAT, TABLES, Record, Row
 from runner.results.writing import ResultsTable, append, encoded, prune
 
@@ -121,11 +121,9 @@ class Folder:
             for table in _SAMPLES:
                 if (file := path / f"{table}.csv").exists():
                     prune(file, rounds)
-            if unfinished and file.exists():
-                with file.open(newline="") as lines:
-                    for x in csv.DictReader(lines):
-                        if x["warmup"] == "False" and int(x["job"]) in unfinished:
-                            self._totals[int(x["job"])].append(float(x["total_ms"]))
+            if unfinished and (path / "iterations.csv").exists():
+                for (job, _, _), times in read_samples(path, unfinished):
+                    self._totals[job].append(times["total_ms"])
         except (ValueError, LookupError, AttributeError):
             raise BadInput(
                 f"meta.json, iterations.csv or events.csv in {path} has been edited: "
