@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from runner.commands.progress import status_line
 from runner.commands.terminal import KeysParser, print_line, print_table
 from runner.config.composer import Composer
-from runner.config.jobs import as_path
+from runner.config.jobs import as_path, tuned_store
 from runner.config.overrides import parse_overrides
 from runner.config.requested import single
 from runner.core import tuned
@@ -39,9 +39,8 @@ def main(words: list[str]) -> int:
     options = parser.parse_intermixed_args(words)
     named = [x.removeprefix("tuned=") for x in options.keys if x.startswith("tuned=")] or ["on"]
     keys = [word for word in options.keys if not word.startswith("tuned=")]
-    if named[-1] in ("off", "false"):
+    if (store := tuned_store(named[-1])) == "off":
         raise BadInput("tune needs somewhere to keep what it finds: give tuned=on, or a file")
-    store = "on" if named[-1] in ("on", "true") else str(as_path(named[-1]))
     if keys and "=" not in keys[0]:
         action = one_of("tune", keys.pop(0), ("list", "export", "remove"))
         {"list": _list, "export": _export, "remove": _remove}[action](store, keys)

@@ -140,12 +140,16 @@ def _save_path(text: object, index: int | None, inputs: Collection[File]) -> Pat
     return path
 
 
+def tuned_store(text: object) -> str:
+    """The key `tuned`: on, off, or the path of a file."""
+    state = _SWITCH.get(str(text).lower())
+    return str(as_path(text)) if state is None else "on" if state else "off"
+
+
 def _tuned(text: object) -> str:
-    if (state := _SWITCH.get(str(text).lower())) is not None:
-        return "on" if state else "off"
-    if not os.path.isfile(path := as_path(text)):  # noqa: PTH113
+    if (store := tuned_store(text)) not in _SWITCH and not os.path.isfile(store):  # noqa: PTH113
         raise BadInput(f"tuned={text} is no file: give on, off, or a file from `tune export`")
-    return str(path)
+    return store
 
 
 def _component(config: Config, group: str, given: Collection[str]) -> Component:

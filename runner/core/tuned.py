@@ -3,7 +3,7 @@
 import functools
 import json
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -39,6 +39,15 @@ class Tuned:
     def key(self) -> tuple[Any, ...]:
         where = self.device, self.platform, self.vector_width
         return *where, self.subject, self.dtype, self.shape, self.driver
+
+    def suits(self, given: Mapping[str, Any]) -> bool:
+        """Whether it goes with the keys that the user has `given`.
+
+        Its parameters only work together, and a sweep over one must not change the others. So none
+        is used if the user sets one of them, or differs in a key that the search held fixed.
+        """
+        agrees = all(given.get(key) == value for key, value in self.fixed.items())
+        return agrees and not self.params.keys() & given
 
 
 def shape_class(problem: Problem) -> str:

@@ -32,12 +32,9 @@ class OpenCLSubject(Subject):
         strategy = strategy.resolve(device.facts, problem, host)
         self._params = {key: value for key, value in memory.params.items() if value is not None}
         subject = tuned.strategy_subject(strategy.name, self.space.plan.name, host)
-        found = tuned.find(builder.tuned, device.facts, subject, problem)
-        if found and found[0].fixed != memory.given:
-            found = None
-        self._tuned = found[1] if found else ""
-        if found:
-            self._params |= found[0].params
+        found, self._tuned = tuned.find(builder.tuned, device.facts, subject, problem), ""
+        if found and found[0].suits(memory.given):
+            self._params, self._tuned = self._params | found[0].params, found[1]
             strategy = type(strategy)(**self._params)
         self._strategy = strategy
         self._host = host
