@@ -64,7 +64,7 @@ class Cluster:
 
     def run_all(self, requests: Sequence[Request], progress: Progress) -> None:
         """On Slurm a job's rounds share a task, so that they all run on one device."""
-        self._collect(requests, progress)
+        self._collect(_by_stem(requests), progress)
         for request in requests:
             if isinstance(request.job, BadInput) and self._folder.lacks(request.requested):
                 self._folder.add(run_one(request, Worker())[0])
@@ -90,9 +90,10 @@ class Cluster:
         work = list(zip(requests, rounds, strict=True))
         tasks = self._submit([functools.partial(_run, *each, self._pending) for each in work])
         self._last_tasks |= zip((x.requested for x in requests), tasks, strict=True)
+        named = _by_stem(requests)
         with closing(self._endings(tasks)) as endings:
             for _ in endings:
-                self._collect(requests, progress)
+                self._collect(named, progress)
 
     def _endings(self, tasks: Sequence[Any]) -> Generator[None, None, None]:
         """Yields now and then, until all have ended. Closing it early cancels the rest."""
@@ -114,18 +115,17 @@ class Cluster:
             for task in running:
                 task.cancel(check=False)
 
-    def _collect(self, requests: Sequence[Request], progress: Progress) -> None:
-        present = set(self._pending.iterdir())
-        for request in requests:
-            for turn in range(self._folder.repeats):
-                if (file := _file(self._pending, request, turn)) in present:
-                    if turn in self._folder.lacks(request.requested)[:1]:
-                        record = Record(*json.loads(file.read_bytes()))
-                        record.result["job"] = request.number
-                        self._folder.add(record)
-                        progress(request, turn, "done", 1)
-                    if turn not in self._folder.lacks(request.requested):
-                        file.unlink()
+    def _collect(self, requests: Mapping[str, Request], progress: Progress) -> None:
+        left = ((*file.stem.partition("-")[::2], file) for file in self._pending.glob("*.json"))
+        ours = [(requests[stem], int(turn), file) for stem, turn, file in left if stem in requests]
+        for request, turn, file in sorted(ours, key=lambda x: (x[0].number, x[1])):
+            if turn in self._folder.lacks(request.requested)[:1]:
+                record = Record(*json.loads(file.read_bytes()))
+                record.result["job"] = request.number
+                self._folder.add(record)
+                progress(request, turn, "done", 1)
+            if turn < self._folder.repeats and turn not in self._folder.lacks(request.requested):
+                file.unlink()
 
     def _submit(self, functions: Sequence[Callable[[], Any]]) -> list[Any]:
         given = {x: y for x, y in self._settings.items() if y is not None and "${" not in str(y)}
@@ -150,7 +150,7 @@ def _run(request: Request, rounds: range, pending: Path) -> None:
             record, outcome = run_one(request, worker)
         if f"({signal.strsignal(signal.SIGTERM)})" in outcome.reason:  # how Slurm cancels
             return
-        with replacing(_file(pending, request, turn)) as file:
+        with replacing(pending / f"{_stem(request)}-{turn}.json") as file:
             file.write(json.dumps(record).encode())
         if outcome.status != "ok":
             return
@@ -181,8 +181,12 @@ def _turn_on(wanted: str, pending: Path) -> Iterator[None]:
         yield
 
 
-def _file(pending: Path, request: Request, turn: int) -> Path:
-    return pending / f"{hashlib.sha256(request.requested.encode()).hexdigest()[:20]}-{turn}.json"
+def _stem(request: Request) -> str:
+    return hashlib.sha256(request.requested.encode()).hexdigest()[:20]
+
+
+def _by_stem(requests: Sequence[Request]) -> dict[str, Request]:
+    return {_stem(request): request for request in requests}
 
 
 def _lost(task: Any) -> str:
