@@ -53,6 +53,14 @@ def test_a_cache_that_is_off_or_cannot_be_written(device, cache):
     assert answer(device, 4) == 4
 
 
+def test_the_oldest_programs_go_when_the_cache_is_full(device, cache, monkeypatch):
+    answer(device, 1)
+    (oldest,) = cache.glob("programs/*")
+    monkeypatch.setattr(stored, "MOST_BYTES", 2.5 * oldest.stat().st_size)
+    assert [answer(device, 2), answer(device, 3)] == [2, 3]
+    assert len(list(cache.glob("programs/*"))) == 2 and not oldest.exists()
+
+
 def test_a_header_is_part_of_the_key(device, cache):
     for value in 5, 6:
         Path("answer.h").write_text(f"#define ANSWER {value}")

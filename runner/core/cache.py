@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from runner.core.files import cache_folder, replacing
 
 KINDS = ("programs", "proofs", "searches")
+MOST_BYTES = 2**30  # of programs
 
 
 class Entry(NamedTuple):
@@ -38,6 +39,15 @@ def get(kind: str, key: str) -> Entry | None:
 def drop(kind: str, key: str) -> None:
     with contextlib.suppress(OSError):
         (cache_folder() / kind / key).unlink()
+
+
+def trim(kind: str) -> None:
+    """Removes the oldest entries, until the rest fit the limit."""
+    with contextlib.suppress(OSError):  # another process is at it
+        entries, kept = [(file, file.stat()) for file in files(kind)], 0
+        for file, status in sorted(entries, key=lambda entry: -entry[1].st_mtime_ns):
+            if (kept := kept + status.st_size) > MOST_BYTES:
+                file.unlink()
 
 
 def files(kind: str, folder: Path | None = None) -> Iterator[Path]:

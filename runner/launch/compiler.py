@@ -85,6 +85,7 @@ class Compiler(Builder):
             program = self._from_binary(binary)
         if self.cache:
             cache.put("programs", key, cache.Entry(about, binary))
+            cache.trim("programs")
         return program, about
 
     def _stored(self, key: str) -> tuple[cl.Program, Any] | None:
