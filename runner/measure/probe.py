@@ -1,6 +1,7 @@
 """Measuring a device's ceilings. Each is the best of several tries, by the host's clock."""
 
 import functools
+import math
 import socket
 import statistics
 from collections.abc import Callable
@@ -77,19 +78,23 @@ def _gflops(device: Device, peak: Peak) -> float:
 
 
 def _memory_gbps(builder: Compiler, size: int) -> float:
-    """The faster of reading and of copying, which counts each byte twice. No cache holds `size`."""
-    device, problem = builder.device, Problem(1, 1, size // 4, op="asum")
-    with closing(Workspace(device, problem, functools.partial(Reduce().plan, builder))) as space:
-        source, target = space.allocate()["a"].buffer, space.scratch(size)
-        assert target
-        space.poison()
-        copy = functools.partial(cl.enqueue_copy, device.queue, target, source, byte_count=size)
-        burst = 1 if device.facts.shares_memory else 8
-        reading, copying = (
-            min(_times(device, lambda: [work() for _ in range(burst)], 5)) / burst  # noqa: B023
-            for work in (space.compute, copy)
-        )
-    return size / min(reading, copying / 2) / 1e6
+    """By reading, or by copying, which counts each byte twice. No cache holds `size`."""
+    device, count = builder.device, size // 4
+    burst, rows = 1 if device.facts.shares_memory else 8, power_of_two(math.isqrt(count))
+
+    def best(work: Callable[[], object]) -> float:
+        return min(_times(device, lambda: [work() for _ in range(burst)], 5)) / burst
+
+    times = []
+    for problem in Problem(1, 1, count, op="asum"), Problem(rows, 1, count // rows, op="gemv"):
+        planner = functools.partial(Reduce().plan, builder)
+        with closing(Workspace(device, problem, planner)) as space:
+            source, target = space.allocate()["a"].buffer, space.scratch(size)
+            assert target
+            space.poison()
+            copy = functools.partial(cl.enqueue_copy, device.queue, target, source, byte_count=size)
+            times += [best(space.compute), best(copy) / 2]
+    return size / min(times) / 1e6
 
 
 def _link(device: Device, largest: int) -> list[dict[str, float]]:
