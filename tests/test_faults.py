@@ -25,7 +25,7 @@ def test_the_faulty_kernel_is_right_without_its_fault(size):
         ("past_the_end", "wrote past the end of C"),
         ("before_the_start", "wrote before the start of C"),
         ("ten_bits", "C[0, "),
-        ("reads_c", "C[0, 0] is nan"),
+        ("reads_c", "C starts as NaN: it must be written, and never read"),
     ],
 )
 def test_a_faulty_kernel(fault, reason, size):

@@ -13,6 +13,7 @@ from runner.measure.screening import suspect_rows
 
 EXACT_UP_TO = 2048**3  # multiplications; beyond, only suspect rows and a sample are recomputed
 _SAMPLED_ROWS = 64
+_UNWRITTEN = " (with beta = 0, C starts as NaN: it must be written, and never read)"
 
 
 def verify(reference: Reference, result: Array, seed: int) -> float:
@@ -48,10 +49,11 @@ def verify(reference: Reference, result: Array, seed: int) -> float:
                 size = math.hypot(size, _norm(expected[finite]))
             if faults:
                 (row, column), value, wanted, tolerance = min(faults)
+                hint = _UNWRITTEN if np.isnan(value) and not problem.beta else ""
                 digits = np.finfo(problem.sum_dtype).precision + 3
                 raise Wrong(
                     f"C[{row}, {column}] is {value:.{digits}g}, expected {wanted:.{digits}g} "
-                    f"within {tolerance:.2g}"
+                    f"within {tolerance:.2g}{hint}"
                 )
     return error / size if size else error
 
