@@ -44,6 +44,15 @@ def test_an_even_slowdown_of_everything_is_no_drift(capsys):
     assert "6 of 6 jobs regressed" in run(capsys, sweep("a"), sweep("b", *[{"by": 1.1}] * 6))[1]
 
 
+def test_rounds_count_by_their_fastest_samples_unless_those_are_far_from_the_rest(capsys):
+    def job(by):
+        return {"by": by, "fastest": '{"total_ms":[10]}', "kernel_ms": None, "upload_ms": None}
+
+    before = sweep("a", job(1))
+    assert [run(capsys, before, sweep(str(x), job(x)))[0] for x in (1.3, 1.6)] == [0, 1]
+    assert run(capsys, sweep("old"), "1.3")[0] == 1  # medians, where one side has nothing else
+
+
 def test_a_phase_can_regress_alone_unless_it_is_too_short(capsys):
     before = sweep("a", {"download_ms": 1}, {"download_ms": 0.01})
     code, text = run(capsys, before, sweep("b", {"download_ms": 1.5}, {"download_ms": 0.05}))

@@ -57,6 +57,8 @@ def test_rounds_are_interleaved_in_fresh_workers_and_merged():
     timed = [x for x in table_of("s", "iterations") if (x["job"], x["warmup"]) == ("0", "False")]
     rounds = [statistics.median(float(x["total_ms"]) for x in timed[i : i + 2]) for i in (0, 2, 4)]
     assert json.loads(first["by_round"])["total_ms"] == pytest.approx(rounds)
+    least = [min(float(x["total_ms"]) for x in timed[i : i + 2]) for i in (0, 2, 4)]
+    assert json.loads(first["fastest"])["total_ms"] == pytest.approx(least)
     assert float(first["total_ms"]) == pytest.approx(statistics.median(rounds))
     assert float(first["total_gflops"]) == pytest.approx(2e-6 * 8**3 / float(first["total_ms"]))
     assert (first["rounds"], first["iterations"]) == ("3", "6")

@@ -6,7 +6,14 @@ import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from runner.analysis.intervals import best_rounds, drift, usual_spread
+from runner.analysis.intervals import (
+    Estimate,
+    best_rounds,
+    drift,
+    estimate,
+    undisturbed,
+    usual_spread,
+)
 from runner.core.errors import BadInput
 from runner.core.timeline import PHASES
 from runner.results.ranking import grouped
@@ -51,12 +58,12 @@ def compare(
 ) -> tuple[list[Pair], float]:
     """The pairs, and the `drift`. A time is the same if it is within `threshold`, such as 0.05."""
     pairs = _matched(before, after)
-    usual = {x: [usual_spread(rows, f"{x}_ms") for rows in (before, after)] for x in _PARTS}
+    parts = [_examine(pair) for pair in pairs]
     tests = []
-    for pair in pairs:
-        for part in _examine(pair):
-            old, new = best_rounds([pair.before or {}, pair.after or {}], f"{part}_ms", usual[part])
-            tests.append((pair, part, old, new))
+    for part in _PARTS:
+        judged = [pair for pair, own in zip(pairs, parts, strict=True) if part in own]
+        estimates = _estimates([[x.before or {}, x.after or {}] for x in judged], f"{part}_ms")
+        tests += [(pair, part, x, y) for pair, (x, y) in zip(judged, estimates, strict=True)]
     moved = drift([new.value / old.value for _, part, old, new in tests if part == "total"])
     for pair, part, old, new in tests:
         times, ratio = (old.value, new.value), new.over(old)
@@ -66,6 +73,16 @@ def compare(
         verdict = _verdict(ratio.value, low, high, 1 + threshold)
         pair.judgements.append(Judgement(part, *times, low, high, verdict))
     return pairs, moved
+
+
+def _estimates(jobs: Sequence[Sequence[Row]], column: str) -> list[list[Estimate]]:
+    """Before and after, for each job. The best of several rounds is unfair to a single one."""
+    rounds = [undisturbed(rows, column) for rows in jobs]
+    usual = [usual_spread(side) for side in zip(*rounds, strict=True)]
+    return [
+        best_rounds(own, usual) if min(map(len, own)) > 1 else [estimate(x, column) for x in rows]
+        for rows, own in zip(jobs, rounds, strict=True)
+    ]
 
 
 def _verdict(ratio: float, low: float, high: float, limit: float) -> str:

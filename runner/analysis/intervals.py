@@ -10,7 +10,7 @@ import statistics
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from runner.results.rounds import by_round
+from runner.results.rounds import by_round, fastest_by_round
 from runner.results.schema import Row
 
 _LEAST_SPREAD = 0.005
@@ -18,6 +18,7 @@ _WITHOUT_ROUNDS = 0.06  # assumed, on top of what the samples of the one round s
 _INEFFICIENCY = 1.2  # of a median, beside a mean
 _TELLING_ROUNDS = 5  # the best of more is hardly any more exact
 _MOST_DRIFT = 0.1
+_LEAST_OF_MEDIAN = 0.75  # so that one lucky sample cannot hide a slowdown of the others
 
 
 class Usual(NamedTuple):
@@ -57,24 +58,35 @@ def estimate(row: Row, column: str = "total_ms") -> Estimate:
     return _blended(row[column], _spread(times), len(times), _UNKNOWN, len(times))
 
 
-def best_rounds(rows: Sequence[Row], column: str, usual: Sequence[Usual]) -> list[Estimate]:
-    """Of one job in two sweeps. Whatever disturbs a round adds time, so the best says the most.
+def undisturbed(rows: Sequence[Row], column: str) -> list[list[float]]:
+    """The rounds of one job in two sweeps, by their fastest samples if both rows have those.
 
-    The job is only taken to be very noisy if it is so in both.
+    Whatever disturbs a sample adds time, and can disturb most of a round.
     """
-    rounds = [_rounds(row, column) for row in rows]
-    spreads = [_lower_spread(times) if len(times) > 1 else math.inf for times in rounds]
-    if math.inf in spreads:  # the best of several would be unfair to a single one
-        return [estimate(row, column) for row in rows]
+    rounds = [(_rounds(row, column), fastest_by_round(row, column)) for row in rows]
+    known = all(len(medians) == len(fastest) for medians, fastest in rounds)
+    return [
+        [
+            # The row's own figure stands, also if it has been edited.
+            row[column] / statistics.median(medians) * max(_LEAST_OF_MEDIAN * x, min(x, y))
+            for x, y in zip(medians, fastest if known else medians, strict=True)
+        ]
+        for row, (medians, fastest) in zip(rows, rounds, strict=True)
+    ]
+
+
+def best_rounds(rounds: Sequence[Sequence[float]], usual: Sequence[Usual]) -> list[Estimate]:
+    """Of one job in two sweeps. It is only taken to be very noisy if it is so in both."""
+    spreads = list(map(_lower_spread, rounds))
     return [
         _blended(
-            row[column] * min(times) / statistics.median(times),
+            min(times),
             min(spread, max(3 * own.spread, 2 * min(spreads))),
             len(times),
             own,
             min(len(times), _TELLING_ROUNDS),
         )
-        for row, times, spread, own in zip(rows, rounds, spreads, usual, strict=True)
+        for times, spread, own in zip(rounds, spreads, usual, strict=True)
     ]
 
 
@@ -84,9 +96,9 @@ def median_of(ratios: Sequence[float]) -> Estimate:
     return Estimate(statistics.median(ratios), error, len(ratios) - 1)
 
 
-def usual_spread(rows: Iterable[Row], column: str) -> Usual:
+def usual_spread(jobs: Iterable[Sequence[float]]) -> Usual:
     """Between the rounds of these jobs, which tells how noisy their machine was."""
-    spreads = [_lower_spread(times) for row in rows if len(times := _rounds(row, column)) > 2]
+    spreads = [_lower_spread(times) for times in jobs if len(times) > 2]
     if len(spreads) <= _UNKNOWN.weight:
         return _UNKNOWN
     return Usual(max(statistics.median(spreads), _LEAST_SPREAD), min(len(spreads), 8))

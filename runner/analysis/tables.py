@@ -1,17 +1,17 @@
 """The rows that an analysis starts from, checked for what it needs."""
 
-import csv
-import json
 import math
 import statistics
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from runner.core.errors import BadInput
 from runner.results.ranking import grouped
 from runner.results.reading import read_results
-from runner.results.schema import NUMBER, SAMPLE_TIMES, STATUSES, TABLES, Row
+from runner.results.rounds import as_lists
+from runner.results.samples import read_samples
+from runner.results.schema import NUMBER, STATUSES, TABLES, Row
 
 _NEEDED = ("kernel", "memory", "device", "dtype", "m", "n", "k", "total_ms")
 _DEFAULTS = {"op": "gemm", "host": "native", "alpha": 1.0, "beta": 0.0}
@@ -42,29 +42,22 @@ def with_rounds(rows: Sequence[Row]) -> Sequence[Row]:
     lacking = (x for x in rows if x["status"] == "ok" and not x["by_round"] and x["rounds"] != 1)
     for folder, of_folder in grouped(lacking, lambda row: row["folder"]).items():
         jobs = {row["job"]: row for row in of_folder}
-        for job, rounds in _samples(Path(folder)).items():
-            if job in jobs and len(rounds) > 1:
-                own = {x: [y[x] for y in rounds.values() if y[x]] for x in SAMPLE_TIMES}
-                medians = {x: list(map(statistics.median, own[x])) for x in own}
-                jobs[job]["by_round"] = json.dumps(medians)
+        for job, columns in _times(Path(folder), jobs).items():
+            if len(columns["total_ms"]) > 1:
+                medians = {x: list(map(statistics.median, y.values())) for x, y in columns.items()}
+                jobs[job]["by_round"] = as_lists(medians)
     return rows
 
 
-def _samples(folder: Path) -> dict[int, dict[int, dict[str, list[float]]]]:
-    """By job, round and column. Empty if the table is missing, or is not as it was written."""
-    found: dict[int, dict[int, dict[str, list[float]]]] = defaultdict(
+def _times(folder: Path, jobs: Collection[int]) -> dict[int, dict[str, dict[int, list[float]]]]:
+    """By job, column and round. Empty if the table is missing, or is not as it was written."""
+    found: dict[int, dict[str, dict[int, list[float]]]] = defaultdict(
         lambda: defaultdict(lambda: defaultdict(list))
     )
     try:
-        for line in _lines(folder / "iterations.csv"):
-            if line["warmup"].lower() == "false":
-                for name in filter(line.get, SAMPLE_TIMES):
-                    found[int(line["job"])][int(line["round"])][name].append(float(line[name]))
-    except (OSError, ValueError, KeyError, AttributeError, csv.Error):
+        for (job, turn, _), times in read_samples(folder, jobs):
+            for column, time in times.items():
+                found[job][column][turn].append(time)
+    except (OSError, ValueError):
         return {}
     return found
-
-
-def _lines(path: Path) -> Iterator[dict[str, str]]:
-    with path.open(encoding="utf-8-sig", newline="") as file:
-        yield from csv.DictReader(file)

@@ -9,6 +9,7 @@ from dataclasses import asdict
 from runner.core.timeline import PHASES, Iteration
 from runner.measure.job import Job, Outcome
 from runner.results.ceilings import ceilings_of, peaks
+from runner.results.rounds import as_lists
 from runner.results.schema import FORMAT, SAMPLE_TIMES, Record, Row
 from runner.results.statistics import events_are_credible, noise, unstable
 
@@ -46,13 +47,11 @@ def record(head: Row, job: Job | None, outcome: Outcome) -> Record:
 
 def _figures(flops: int, outcome: Outcome, times: list[Row], credible: bool) -> Row:
     totals = [iteration.total_ms for iteration in outcome.iterations]
-    medians = {
-        column: statistics.median(values)
-        for column in times[0]
-        if (values := [x for each in times if (x := each[column]) is not None])
-    }
+    samples = {x: [each[x] for each in times if each[x] is not None] for x in times[0]}
+    medians = {column: statistics.median(values) for column, values in samples.items() if values}
     row: Row = {"iterations": len(totals), "copied": outcome.copied, "error": outcome.error}
     row["first_ms"] = outcome.first_ms
+    row["fastest"] = as_lists({x: [min(samples[x])] for x in SAMPLE_TIMES if samples[x]})
     if outcome.iterations[0].staging_ms:
         row["copied"] = "yes"
     row |= (

@@ -2,7 +2,7 @@
 
 import json
 import statistics
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 from runner.core.errors import BadInput
 from runner.results.schema import Row
@@ -24,10 +24,25 @@ def rounds_of(row: Row) -> int:
 
 def by_round(row: Row, column: str) -> list[float]:
     """Each round's own median. The row's one value stands for them where they are not known."""
+    return _lists(row.get("by_round")).get(column, [] if row.get(column) is None else [row[column]])
+
+
+def fastest_by_round(row: Row, column: str) -> list[float]:
+    """Each round's fastest sample, where they are known."""
+    return _lists(row.get("fastest")).get(column, [])
+
+
+def as_lists(lists: Mapping[str, Sequence[float]]) -> str:
+    """The cell of `by_round` or `fastest`."""
+    rounded = {column: [float(f"{x:.7g}") for x in own] for column, own in lists.items()}
+    return json.dumps(rounded, separators=(",", ":"))
+
+
+def _lists(cell: str | None) -> dict[str, list[float]]:
     try:
-        return [float(x) for x in json.loads(row["by_round"])[column]]
-    except (KeyError, TypeError, ValueError):
-        return [] if row.get(column) is None else [row[column]]
+        return {column: list(map(float, own)) for column, own in json.loads(cell or "").items()}
+    except (AttributeError, TypeError, ValueError):  # it is empty, or has been edited
+        return {}
 
 
 def merged(old: Row, new: Row, totals: Sequence[float]) -> Row:
@@ -43,13 +58,15 @@ def merged(old: Row, new: Row, totals: Sequence[float]) -> Row:
         if old.get(column) is None or new.get(column) is None:
             row |= dict.fromkeys(filter(None, [column, rate]))
             continue
-        samples[column] = [*by_round(old, column), float(f"{new[column]:.7g}")]
+        samples[column] = [*by_round(old, column), new[column]]
         row[column] = statistics.median(samples[column])
         if rate and old.get(rate) and row[column]:
             row[rate] = old[rate] * old[column] / row[column]
     flags = {*(old["flags"] or "").split(), *new["flags"].split()} - {"unstable"}
+    earlier, now = _lists(old.get("fastest")), _lists(new.get("fastest"))
     return row | {
-        "by_round": json.dumps(samples, separators=(",", ":")),
+        "by_round": as_lists(samples),
+        "fastest": as_lists({x: earlier[x] + now[x] for x in earlier if x in now}),
         "iterations": old["iterations"] + new["iterations"],
         "error": max(old["error"], new["error"]),
         "noise": noise(totals) if len(totals) > 1 else None,
