@@ -16,6 +16,7 @@ from support import QUICK, ROOT, assert_ok, command, environment, eventually, ou
 import runner
 from runner.core import cache, tuned
 from runner.core.problem import Problem
+from runner.tuning.budget import Budget
 
 pytest.importorskip("optuna")
 from runner.tuning.search import Search
@@ -80,6 +81,23 @@ def test_a_search_tries_each_point_once_and_ends():
     while point := search.ask():
         search.tell(point, math.inf)
     assert len(search.times) == 6 and next(iter(search.times)) == (2, 1)
+
+
+def test_the_search_leaves_time_for_the_rerun_and_the_check(monkeypatch):
+    def spending(seconds):
+        """A worker starts in 2 s, a build takes 1 s and a job 0.5 s."""
+        budget, rounds = Budget(seconds), 0
+        monkeypatch.setattr(Budget, "spent", 3.5)
+        budget.note(3.5, 1)
+        while budget.allows_trial():
+            Budget.spent += 1.5
+            budget.note(1.5, 1)
+        searched = Budget.spent
+        while budget.allows_round(rounds, 4):
+            Budget.spent, rounds = Budget.spent + 4, rounds + 1
+        return searched, rounds
+
+    assert spending(300) == (269, 5) and spending(30) == (11, 3)
 
 
 def test_the_winner_is_the_fastest_that_is_right_everywhere_and_later_runs_use_it():

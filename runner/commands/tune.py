@@ -19,6 +19,7 @@ from runner.core.files import require_writable
 from runner.core.units import figure
 from runner.measure.worker import Worker
 from runner.results.words import as_words
+from runner.tuning.budget import Budget
 
 if TYPE_CHECKING:
     from runner.tuning.tuner import Result
@@ -59,14 +60,14 @@ def _tune(store: str, keys: list[str], folders: Sequence[Path]) -> None:
         "tuned": [store if path.exists() or store == "on" else "off"]
     }
     own = single({key: axes.pop(key) for key in ("budget", "trials") if key in axes}, "tune")
-    budget = number("budget", own.get("budget", 60), 0.001, 10**6)
+    budget = Budget(number("budget", own.get("budget", 60), 0.001, 10**6))
     most = whole("trials", own["trials"]) if "trials" in own else math.inf
     with closing(Worker()) as worker, status_line() as show:
         worker.start()
         from runner.tuning.trials import Trials
         from runner.tuning.tuner import tune  # Optuna is an extra
 
-        result = tune(axes, Trials(composer, worker, show), budget, most)
+        result = tune(axes, Trials(composer, worker, budget, show), most)
     if result.entries:
         tuned.update(path, lambda old: tuned.with_newer(old, result.entries))
     _print(result, path)

@@ -1,5 +1,6 @@
 """The best of many noisy trials is partly luck: finalists run again, and are checked."""
 
+import itertools
 import math
 import statistics
 from collections.abc import Sequence
@@ -8,12 +9,13 @@ from dataclasses import dataclass, field
 from runner.analysis.intervals import median_of
 from runner.checking.check import Check
 from runner.config.requested import Settings
+from runner.core.timeline import Stopwatch
 from runner.results.words import as_words
+from runner.tuning.budget import FINALISTS
 from runner.tuning.search import Point
 from runner.tuning.space import Space
 from runner.tuning.trials import Trials, time_of
 
-_FINALISTS, _ROUNDS = 3, 5
 _MOST_HEATS = 3  # of finalists, where all in one are fast but at fault
 _LEAST_GAIN = 1.02
 
@@ -31,9 +33,9 @@ def confirm(
 ) -> Confirmation:
     """`present` is None if the job does not run without the keys that were searched."""
     found = Confirmation()
-    for first in range(0, min(len(ranked), _MOST_HEATS * _FINALISTS), _FINALISTS):
-        heat = [*ranked[first : first + _FINALISTS]]
-        heat += [space.start] * (not present and space.start in ranked[first + _FINALISTS :])
+    for first in range(0, min(len(ranked), _MOST_HEATS * FINALISTS), FINALISTS):
+        heat = [*ranked[first : first + FINALISTS]]
+        heat += [space.start] * (not present and space.start in ranked[first + FINALISTS :])
         entrants: dict[Point | None, Settings] = {None: present} if present else {}
         rounds = _rerun(trials, entrants | {point: space.settings(point) for point in heat})
         known = statistics.median(rounds.get(None) or rounds.get(space.start) or [math.inf])
@@ -55,12 +57,15 @@ def _rerun(
     trials: Trials, entrants: dict[Point | None, Settings]
 ) -> dict[Point | None, list[float]]:
     rounds: dict[Point | None, list[float]] = {key: [] for key in entrants}
-    for turn in range(_ROUNDS):
-        trials.progress(f"round {turn + 1} of {_ROUNDS} of the rerun")
+    for turn in itertools.count(1):
+        trials.progress(f"round {turn} of the rerun")
         trials.worker.close()
-        for key in list(entrants)[:: -1 if turn % 2 else 1]:
+        clock = Stopwatch()
+        for key in list(entrants)[:: 1 if turn % 2 else -1]:
             failed = math.inf in rounds[key]
             rounds[key].append(math.inf if failed else time_of(trials.run(entrants[key])))
+        if not trials.budget.allows_round(turn, clock() / 1e3):
+            break
     return rounds
 
 
@@ -69,7 +74,7 @@ def _no_gain(times: Sequence[float], before: Sequence[float] | None) -> str | No
         return None
     gain = median_of([old / new for old, new in zip(before, times, strict=True)])
     least = min(gain.value, statistics.median(before) / statistics.median(times))
-    if gain.interval(0.05 / _FINALISTS)[0] > 1 and least >= _LEAST_GAIN:
+    if gain.interval(0.05 / FINALISTS)[0] > 1 and least >= _LEAST_GAIN:
         return None
     return f"{least:.2f}x as fast as the present setting, which is no clear gain"
 

@@ -9,24 +9,30 @@ from runner.config.composer import Composer
 from runner.config.jobs import job_for
 from runner.config.requested import Settings
 from runner.core.errors import BadInput
+from runner.core.timeline import Stopwatch
 from runner.measure.job import Outcome
 from runner.measure.worker import Worker
 from runner.results.statistics import events_are_credible
+from runner.tuning.budget import Budget
 
 
 @dataclass(frozen=True)
 class Trials:
     composer: Composer
     worker: Worker
+    budget: Budget
     progress: Callable[[str], None]
 
     def run(self, settings: Settings, patience: float = math.inf) -> Outcome:
+        clock = Stopwatch()
         try:
             job = job_for(self.composer, settings)
+            timeout = min(job.timeout, patience)
+            outcome = self.worker.run(replace(job, timeout=timeout, carry=True, save=None))
         except BadInput as refusal:
-            return Outcome(reason=str(refusal), bad_input=True)
-        timeout = min(job.timeout, patience)
-        return self.worker.run(replace(job, timeout=timeout, carry=True, save=None))
+            outcome = Outcome(reason=str(refusal), bad_input=True)
+        self.budget.note(clock() / 1e3, (outcome.build_ms or 0) / 1e3)
+        return outcome
 
 
 def time_of(outcome: Outcome) -> float:

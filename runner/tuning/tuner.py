@@ -14,7 +14,6 @@ from runner.core import cache, tuned
 from runner.core.device import Facts
 from runner.core.discovery import facts_of
 from runner.core.errors import BadInput, Failed
-from runner.core.timeline import Stopwatch
 from runner.measure.job import Job
 from runner.results.words import as_words
 from runner.tuning.confirm import Confirmation, confirm
@@ -23,7 +22,7 @@ from runner.tuning.space import Space, space_of, split
 from runner.tuning.trials import Trials, time_of
 
 _BRIEF = {"sample_seconds": 0.1, "warmup": 3}
-_SEARCH_SHARE = 0.75  # of the budget; the rest is for the rerun and the check
+_MOST_PATIENCE = 60  # seconds for a candidate, where the present setting is no guide
 
 
 @dataclass
@@ -38,9 +37,9 @@ class Result:
     entries: list[tuned.Tuned] = field(default_factory=list)  # to be stored
 
 
-def tune(axes: Axes, trials: Trials, budget: float, most: float = math.inf) -> Result:
-    """`axes` are a job's keys, where a parameter may have several values. `budget` is seconds."""
-    clock, (fixed, listed) = Stopwatch(), split(axes)
+def tune(axes: Axes, trials: Trials, most: float = math.inf) -> Result:
+    """`axes` are a job's keys, where a parameter may have several values."""
+    budget, (fixed, listed) = trials.budget, split(axes)
     fixed = _BRIEF | fixed
     job = job_for(trials.composer, fixed | {key: values[0] for key, values in listed.items()})
     if job.device.startswith("[") or job.device == "all":
@@ -48,19 +47,19 @@ def tune(axes: Axes, trials: Trials, budget: float, most: float = math.inf) -> R
     (facts,) = trials.worker.call(functools.partial(facts_of, job.device))
 
     trials.progress("the present setting")
-    present = trials.run(fixed)
+    present = trials.run(fixed, max(budget.seconds, _MOST_PATIENCE) if listed else math.inf)
     works = present.status == "ok"
     if not works and not listed:
         refused = present.bad_input or present.status == "skipped"
         raise (BadInput if refused else Failed)(present.reason)
     # A slow build needs several seconds, and a hang must not take the whole budget.
-    patience = max(5 * clock() / 1e3 * works, min(max(budget / 4, 5), 60))
+    patience = max(5 * budget.spent * works, min(max(budget.seconds / 4, 5), _MOST_PATIENCE))
     space = space_of(fixed, listed, present.identity if works else None)
     search = Search([len(values) for values in space.values.values()], space.start, job.seed)
     result, key = Result(facts, space, search, works), _key(facts, job, space)
 
     for count, _ in enumerate(_searching(trials, result, key, patience), 1):
-        if count >= most or clock() / 1e3 > _SEARCH_SHARE * budget:
+        if count >= most or not budget.allows_trial():
             break
     if search.ranked():
         dtype = job.problem.dtype
