@@ -196,6 +196,7 @@ def test_the_command_line_replaces_a_presets_axes():
 def test_a_preset_probes_and_ends_with_a_report():
     done = command("experiment=quick", "size=32", "kernel=tiled", "repeats=2", *QUICK)
     assert (done.returncode, done.stderr) == (0, "")
+    assert done.stdout.count("memory=auto") == 1  # it would look like the strategy that it chose
     assert "is fastest" in done.stdout and list(Path().glob("outputs/*/report.html"))
     assert [x["rounds"] for x in rows()] == ["2"] * 3 and float(rows()[0]["peak_gflops"]) > 0
     assert "experiment" not in rows()[0]["requested"] and "memory=plain" in rows()[0]["requested"]

@@ -71,7 +71,8 @@ def print_sweep(rows: Sequence[Row], swept: Sequence[str]) -> None:
     others = [key for key in swept if key not in _OWN_COLUMN and key != "device"]
 
     def cells(place: int, row: Row, best: Row) -> list[str]:
-        words = [f"{x}={y}" for x, y in keys_of(row).items() if x in others]
+        asked = keys_of(row).items()
+        words = [f"{x}={y}" for x, y in asked if x in others or (x in swept and y == "auto")]
         if letters:
             words.insert(0, f"on {letters[_device(row)]}")
         return [
