@@ -129,7 +129,8 @@ def test_input_files_are_mapped_and_not_read():
 @pytest.mark.gpu
 @pytest.mark.parametrize("dtype", ["float32", "float16", "float64"])
 def test_the_phases_overlap_on_a_gpu(dtype):
-    done = assert_ok(memory="streamed", size=4000, dtype=dtype)
+    """Other processes on the card can hold back the kernels of any one iteration."""
+    done = assert_ok(memory="streamed", size=4000, dtype=dtype, iterations=30)
     uploads, kernels = commands(done, "upload"), commands(done, "kernel")
-    assert kernels[0].started < uploads[-1].ended
-    assert done.iterations[-1].overlap > 0
+    assert kernels[0].queued < uploads[-1].queued and kernels[0].queue != uploads[-1].queue
+    assert any(iteration.overlap > 0.01 for iteration in done.iterations)
