@@ -95,6 +95,24 @@ def test_operands_and_out_may_be_one_array(device):
     np.testing.assert_array_equal(runner.matmul(a, a.T, out=a, device=index(device)), expected)
 
 
+@pytest.mark.parametrize("part", [lambda c: c[3:, 1], np.transpose, memoryview, np.ma.array])
+def test_a_large_results_memory_is_used_again_only_when_all_of_it_is_dropped(device, part):
+    def product(value):
+        a, b = np.full((1024, 1), value, "f4"), np.ones((1, 1024), "f4")
+        return runner.matmul(a, b, device=index(device))
+
+    c = product(1)
+    address, kept = c.ctypes.data, part(c)
+    del c
+    second = product(2)
+    assert (np.asarray(kept) == 1).all()
+    del kept
+    decoy = np.ones_like(second)  # which would get that memory if it had been freed
+    third = product(3)
+    assert third.ctypes.data == address
+    assert [np.unique(x).tolist() for x in (decoy, second, third)] == [[1], [2], [3]]
+
+
 def test_a_result_is_not_overwritten_by_the_next(device):
     a = whole_numbers(1, 40, 40)
     first = runner.matmul(a, a, device=index(device), memory="pinned")

@@ -7,6 +7,7 @@ import numpy as np
 from runner.api.choice import Choice
 from runner.api.operands import check_out, describe
 from runner.api.pool import Pool
+from runner.api.recycling import result_array
 from runner.core.discovery import choose_devices
 from runner.core.errors import BadInput
 from runner.core.problem import Array, Problem
@@ -29,7 +30,7 @@ def multiply_on_host(
 
     direct = out is not None and out.dtype == dtype
     direct = direct and not (np.may_share_memory(out, a) or np.may_share_memory(out, b))
-    c = np.asarray(out).reshape(m, n) if direct else np.empty((m, n), dtype)
+    c = np.asarray(out).reshape(m, n) if direct else result_array((m, n), dtype)
     inputs = {
         "a": (a.T if transposed[0] else a.reshape(m, k)).astype(dtype, copy=False),
         "b": (b.T if transposed[1] else b.reshape(k, n)).astype(dtype, copy=False),

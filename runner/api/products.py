@@ -12,6 +12,7 @@ from runner.api.choice import choice_for
 from runner.api.on_device import device_of, multiply_on_device
 from runner.api.on_host import multiply_on_host
 from runner.api.pool import Pool
+from runner.api.recycling import release_spare
 from runner.core.discovery import choose_device
 from runner.core.errors import BadInput, whole
 from runner.core.host import pinned_array
@@ -65,4 +66,5 @@ def empty(
 def release() -> None:
     """Free the buffers that `matmul` keeps, and let go of the callers' queues."""
     _POOL.clear()
+    release_spare()
     device_of.cache_clear()
