@@ -7,8 +7,11 @@ from pathlib import Path
 
 import pandas as pd
 import pytest
+from matplotlib.figure import Figure
 from support import QUICK, ROOT, command, environment, written
 
+from runner.analysis import charts
+from runner.analysis.drawing import Palette
 from runner.analysis.findings import findings_of
 from runner.analysis.panels import panels_of
 from runner.analysis.report import write_report
@@ -78,6 +81,17 @@ def test_jobs_that_differ_are_never_averaged_and_only_like_is_ranked_with_like()
 def test_numpy_stands_beside_the_device_of_its_machine():
     (found,) = findings(written("s", {}, {"kernel": "numpy", "device": "host CPU", "times": [3]}))
     assert "numpy on the host takes 3.00 ms" in found.by_size[0].sentence()
+
+
+def test_the_speed_chart_shows_a_kernel_that_ran_only_where_it_won():
+    others = [timed(2, kernel=f"k{i}", size=size) for i in range(12) for size in (64, 128, 256)]
+    (panel,) = panels_of(
+        read_jobs([Path(written("s", *others, timed(1, kernel="late", size=256)))])
+    )
+    axes = Figure().subplots()
+    charts._speed(Palette(), axes, panel)
+    labels = axes.get_legend_handles_labels()[1]
+    assert (labels[0], labels[-1]) == ("late/plain", "and 3 others")
 
 
 def test_a_table_from_a_spreadsheet_gives_the_same_findings():

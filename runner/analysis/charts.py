@@ -85,11 +85,7 @@ def _first_calls(axes: Axes, rows: Sequence[Row]) -> None:
 def _speed(colours: Palette, axes: Axes, panel: Panel) -> None:
     sizes = {size_of(contest[0]): contest[0] for contest in panel.contests}
     places = {size: math.log(size[0]) if panel.is_series else i for i, size in enumerate(sizes)}
-    best = {size: row["total_ms"] for size, row in sizes.items()}
-    lines = sorted(
-        grouped(panel.rows, lambda row: row["name"]).values(),
-        key=lambda line: -sum(best[size_of(row)] / row["total_ms"] for row in line),
-    )
+    lines = _lines(panel)
     shown = lines[:_MOST_LINES] + [sorted(panel.on_host.values(), key=size_of)] * bool(
         panel.on_host
     )
@@ -110,9 +106,10 @@ def _speed(colours: Palette, axes: Axes, panel: Panel) -> None:
             markersize=4.5 if len(sizes) < 30 else 1.5,
             linewidth=1.4,
             elinewidth=0.9,
+            zorder=3 - index / len(shown),
         )
     if len(lines) > _MOST_LINES:
-        axes.errorbar([], [], linestyle="none", label=f"and {len(lines) - _MOST_LINES} slower ones")
+        axes.errorbar([], [], linestyle="none", label=f"and {len(lines) - _MOST_LINES} others")
     ticks: list[tuple[int, ...]] = []
     gap = (max(places.values()) - min(places.values())) / _MOST_TICKS
     for size in sizes:
@@ -130,6 +127,17 @@ def _speed(colours: Palette, axes: Axes, panel: Panel) -> None:
     axes.grid(axis="y")
     title(axes, panel.title)
     legend(axes)
+
+
+def _lines(panel: Panel) -> list[list[Row]]:
+    """Winners first, from the largest size down; then by how near the winners they come."""
+    best = {size_of(contest[0]): contest[0]["total_ms"] for contest in panel.contests}
+    wins = {contest[0]["name"]: place for place, contest in enumerate(panel.contests, 1)}
+
+    def merit(line: list[Row]) -> tuple[int, float]:
+        return wins.get(line[0]["name"], 0), sum(best[size_of(x)] / x["total_ms"] for x in line)
+
+    return sorted(grouped(panel.rows, lambda row: row["name"]).values(), key=merit, reverse=True)
 
 
 def _spread(row: Row) -> tuple[float, float]:
