@@ -8,6 +8,7 @@ import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from runner.config.composer import Composer
@@ -32,9 +33,10 @@ class Bench:
         self.rounds: int = options.rounds
         self.seed: int = options.seed
         self.seconds: float = options.seconds
+        self.table: Path | None = options.table
         self._common = {"device": options.device, "sample_seconds": options.seconds}
         self._worker, self._composer = worker, Composer()
-        self._setting = {"arguments": vars(options)}
+        self._setting = {"arguments": vars(options) | {"table": str(options.table or "")}}
 
     def compare(
         self, contenders: Sequence[Keys], rounds: int | None = None, **keys: Any
@@ -60,6 +62,7 @@ def main(doc: str | None, suites: Mapping[str, Callable[[Bench], None]]) -> None
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--seconds", type=float, default=1.0, help="the most to sample a job for")
     parser.add_argument("--seed", type=int, default=int.from_bytes(os.urandom(2)), help="of shapes")
+    parser.add_argument("--table", type=Path, help="a CSV file of shapes, such as DeepBench's")
     options = parser.parse_args()
     if {"OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE"} & os.environ.keys():
         parser.error("unset OPENBLAS_CORETYPE and OPENBLAS_L2_SIZE, which can slow NumPy")

@@ -1,0 +1,71 @@
+"""Real shapes for the benchmarks: from a table, or drawn from the layers of transformers."""
+
+import csv
+import statistics
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from runner.core.problem import Problem
+
+# The width, the feed-forward width, the vocabulary, the heads and the width of all keys.
+_MODELS = {
+    "BERT-base": (768, 3072, 30522, 12, 768),
+    "BERT-large": (1024, 4096, 30522, 16, 1024),
+    "GPT-2": (768, 3072, 50257, 12, 768),
+    "GPT-2 XL": (1600, 6400, 50257, 25, 1600),
+    "Qwen2.5-1.5B": (1536, 8960, 151936, 12, 256),
+    "Mistral-7B": (4096, 14336, 32000, 32, 1024),
+    "Llama-2-13B": (5120, 13824, 32000, 40, 5120),
+}
+_MOST_ROWS, _MOST_ELEMENTS = 32768, 2**29
+
+
+def from_table(path: Path) -> list[Problem]:
+    """Its columns are m, n, k, trans_a and trans_b. Each shape counts once."""
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        problems = (
+            Problem(
+                *(int(row[x]) for x in "mnk"),
+                trans_a=row["trans_a"].lower() == "true",
+                trans_b=row["trans_b"].lower() == "true",
+            )
+            for row in csv.DictReader(file)
+        )
+        return list(dict.fromkeys(problems))
+
+
+def from_transformers(seed: int, count: int = 60) -> list[Problem]:
+    """A fifth are attention's batches. The rest are linear layers and their two gradients."""
+    random, problems = np.random.default_rng(seed), list[Problem]()
+
+    def between(least: int, most: int) -> int:
+        return round(np.exp(random.uniform(np.log(least), np.log(most))))
+
+    while len(problems) < count:
+        width, inner, words, heads, keys = random.choice(list(_MODELS.values())).tolist()
+        if len(problems) % 5 == 4:
+            length, depth, batch = between(64, 2048), width // heads, heads * between(1, 16)
+            scores = Problem(length, length, depth, trans_b=True, batch=batch)
+            problem = (
+                scores if random.random() < 0.5 else Problem(length, depth, length, batch=batch)
+            )
+        else:
+            layers = [(width, x) for x in (width, width + 2 * keys, inner, words)]
+            inputs, outputs = random.choice([*layers, (inner, width)]).tolist()
+            rows = between(1, _MOST_ROWS)
+            forms = [Problem(rows, outputs, inputs, trans_b=True)] * 2
+            forms += [Problem(rows, inputs, outputs), Problem(outputs, inputs, rows, trans_a=True)]
+            problem = forms[random.integers(4 if rows >= 64 else 2)]  # few rows are inference
+        if sum(np.prod(problem.shape(x)) for x in "abc") <= _MOST_ELEMENTS:
+            problems.append(problem)
+    return problems
+
+
+def in_summary(problems: Sequence[Problem], ratios: Sequence[float]) -> str:
+    least = min(range(len(ratios)), key=ratios.__getitem__)
+    return (
+        f"geometric mean {statistics.geometric_mean(ratios):.2f} over {len(ratios)} shapes, "
+        f"least {ratios[least]:.2f} at {problems[least].in_words()}"
+    )
