@@ -24,8 +24,7 @@ import yaml
 
 from runner.core.kernel import Builder
 from runner.core.problem import Problem
-from runner.launch.tensor import Tensor
-from runner.launch.tensor_plan import TensorPlan
+from runner.launch.tensor.kernel import Tensor
 from runner.runtime.device import Device
 from runner.runtime.discovery import choose_device
 

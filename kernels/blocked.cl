@@ -159,16 +159,5 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void blocked(GEMM_ARGU
 #endif
 
   UNROLL for (int r = 0; r < ITEM_M; r++)
-    UNROLL for (int q = 0; q < ITEM_N / 4; q++) {
-      const long row = top + (r / 4 * ITEMS_M + y) * 4 + r % 4;
-      const long column = left + (q * ITEMS_N + x) * 4;
-      if (row >= m || column >= n) continue;
-#if ALIGNED_C
-      EMIT4(row, column, sums[r][q], BIASES_AT(4, column));
-#else
-      const real scalars[4] = {sums[r][q].x, sums[r][q].y, sums[r][q].z, sums[r][q].w};
-      UNROLL for (int j = 0; j < 4; j += COMPONENTS)
-        if (column + j < n) EMIT(row, column + j, NUMBER_AT(scalars + j));
-#endif
-    }
+    UNROLL for (int q = 0; q < ITEM_N / 4; q++) EMIT_QUAD(top + (r / 4 * ITEMS_M + y) * 4 + r % 4, left + (q * ITEMS_N + x) * 4, sums[r][q]);
 }

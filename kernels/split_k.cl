@@ -27,19 +27,30 @@
     else UPDATE_C(row, column, sum); \
   } while (0)
 
-// Four neighbours in a row, where the rows of C are whole aligned vectors of four.
-#define EMIT4(row, column, sums, biases) \
+// Four neighbours in a row, of which those past the edge are left out. With ALIGNED_C, the rows of C
+// are whole aligned vectors of four.
+#define EMIT_QUAD(at_row, at_column, sums) \
   do { \
-    if (IS_SPLIT) *(global VECTOR(4) *)PARTIAL_AT(row, column) = (sums); \
-    else UPDATE_VECTOR(4, _ALIGNED, c + INDEX(c, 0, row, column), sums, biases); \
+    const long row_ = at_row, column_ = at_column; \
+    const real scalars_[4] = {(sums).x, (sums).y, (sums).z, (sums).w}; \
+    if (row_ >= m || column_ >= n) break; \
+    if (!ALIGNED_C) { \
+      UNROLL for (int j_ = 0; j_ < 4; j_ += COMPONENTS) \
+        if (column_ + j_ < n) EMIT(row_, column_ + j_, NUMBER_AT(scalars_ + j_)); \
+    } else if (IS_SPLIT) { \
+      *(global VECTOR(4) *)PARTIAL_AT(row_, column_) = (sums); \
+    } else { \
+      UPDATE_VECTOR(4, _ALIGNED, c + INDEX(c, 0, row_, column_), sums, BIASES_AT(4, column_)); \
+    } \
   } while (0)
 
-// The row and column of the tile that a work-group computes. Tiles are walked in bands of `band`
+// The row and column of a tile. Tiles are walked in bands of `band`
 // rows, column by column, so that the groups which run together share their operands in the cache.
-INLINE int2 tile_of_group(int rows, int columns, int band) {
-  const int tile = GROUP_IN_PRODUCT(rows * columns);
+INLINE int2 tile_at(int tile, int rows, int columns, int band) {
   const int top = tile / columns / band * band;
   const int height = min(band, rows - top);
   const int place = tile - top * columns;
   return (int2)(top + place % height, place / height);
 }
+
+INLINE int2 tile_of_group(int rows, int columns, int band) { return tile_at(GROUP_IN_PRODUCT(rows * columns), rows, columns, band); }

@@ -15,7 +15,7 @@ from runner.launch.blocked import Blocked
 from runner.launch.naive import Naive
 from runner.launch.reduce import Reduce
 from runner.launch.simd import Simd
-from runner.launch.tensor import Tensor
+from runner.launch.tensor.kernel import Tensor
 from runner.launch.tiled import Ppt, Tiled
 from runner.runtime.compiler import Compiler
 

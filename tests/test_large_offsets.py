@@ -10,7 +10,7 @@ from test_kernels import KERNELS, usable
 
 from runner.core.kernel import Panel, View
 from runner.launch.reduce import Reduce
-from runner.launch.tensor import Tensor
+from runner.launch.tensor.kernel import Tensor
 from runner.runtime.compiler import Compiler
 from runner.runtime.discovery import choose_device
 from runner.runtime.matrix import GUARD_BYTES, Matrix

@@ -28,10 +28,9 @@ from runner.core.kernel import Panel
 from runner.core.problem import Problem
 from runner.core.units import round_up
 from runner.core.workspace import Workspace
-from runner.launch import proof
 from runner.launch.adapters import in_real_form
-from runner.launch.tensor import Tensor
-from runner.launch.tensor_plan import TensorPlan
+from runner.launch.tensor.kernel import PLANS, Tensor
+from runner.launch.tensor.trial import require_proof
 from runner.launch.tiled import Tiled
 from runner.runtime.compiler import Compiler
 from runner.runtime.discovery import all_devices, choose_device
@@ -43,30 +42,29 @@ UNIT = 2.0**-24
 M, N, K = 140, 135, 330
 
 
-class StandInPlan(TensorPlan):
-    def files(self, problem):
-        files = [x for x in super().files(problem) if x != "tensor/engine_mma.cl"]
-        return [str(ROOT / "tests/kernels/stand_in.cl") if "ptx" in x else x for x in files]
+def with_stand_in(plan):
+    class StandInPlan(plan):
+        def files(self):
+            own = str(ROOT / "tests/kernels/stand_in.cl")
+            return [own if "ptx" in x or "engine_mma" in x else x for x in super().files()]
+
+    return StandInPlan
 
 
 @dataclass(frozen=True)
 class StandIn(Tensor):
-    """Ampere's feed, with sums that are truncated for as long as on the card with `capability`."""
+    """The mma engine, with sums that are truncated for `flush` steps. Hopper's take two."""
 
-    capability: int = 90
+    flush: int = 2
 
     def __post_init__(self):
         pass
 
     def plan(self, builder, problem):
-        keys = {x: y for x, y in asdict(self).items() if x != "capability"}
-        ampere, own = (
-            Tensor(**keys).setting(replace(builder.device.facts, capability=x), problem)
-            for x in (80, self.capability)
-        )
-        return in_real_form(
-            problem, StandInPlan(builder, problem, replace(ampere, flush=own.flush))
-        )
+        keys = {x: y for x, y in asdict(self).items() if x != "flush"}
+        setting = Tensor(**keys).setting(replace(builder.device.facts, capability=80), problem)
+        setting = replace(setting, flush=self.flush, resident=1)
+        return in_real_form(problem, with_stand_in(PLANS[setting.feed])(builder, problem, setting))
 
 
 @dataclass
@@ -209,7 +207,7 @@ def test_the_stand_in_truncates_as_hopper_does(engine):
     """The hashes are of what an H200 gave."""
     if engine.name == "wgmma" or engine.device.facts.capability not in (0, 90):
         pytest.skip("for the mma engine on Hopper")
-    keys = {"capability": 80} if engine.name == "stand-in" else {}
+    keys = {"flush": 1} if engine.name == "stand-in" else {}
     for form, digest in ("float16", "5d0f816cad20c587"), ("bfloat16", "3b772d90dbb53bec"):
         c = multiply(engine.device, engine.kernel(form=form, parts=1, **keys), *HARD["positive"]())
         assert hashlib.sha256(c).hexdigest()[:16] == digest
@@ -299,12 +297,13 @@ def test_one_exact_element_among_large_ones_is_exact(engine):
 
 
 @pytest.mark.parametrize("form", ["float16", "bfloat16"])
-def test_inf_nan_and_overflow_give_what_an_ordinary_kernel_gives(engine, form):
+def test_inf_nan_and_overflow_are_where_exact_arithmetic_has_them(engine, form):
     a, b = whole_numbers(1, 300, K), whole_numbers(2, K, N)
     a[0, 0], a[1, 5], a[130, 9], b[7, 3] = np.inf, -np.inf, np.nan, np.inf
     a[2], a[260], a[261] = 0, 0, 0
     a[2, 4], a[260, :2], a[261, 300] = np.finfo("float32").max, (2e38, -2e38), 1e-44
-    expected = multiply(engine.device, Tiled(), a, b)
+    with np.errstate(invalid="ignore", over="ignore"):
+        expected = np.einsum("ik,kj", a.astype(float), b.astype(float)).astype("float32")
     assert np.isnan(expected).any() and np.isinf(expected).any()
     np.testing.assert_array_equal(engine.multiply(a, b, form=form), expected)
 
@@ -368,7 +367,7 @@ def test_a_trial_is_made_once(engine, monkeypatch, tmp_path):
     plan = engine.kernel().plan(builder, problem)
     for _ in range(2):
         monkeypatch.setattr(engine.device, "findings", {})
-        proof.require_proof(builder, problem, plan)
+        require_proof(builder, problem, plan)
         assert list(engine.device.findings.values()) == ["passed"]
         monkeypatch.setattr(TensorPlan, "launches", lambda *_: [])
 

@@ -1,65 +1,103 @@
-// The engine for every card since Ampere, and for float64: each warp loads fragments into
-// registers and multiplies 32 rows by 64 columns, as 2 x 8 pieces of 16 x 8. Nothing runs in the
-// background, so there is nothing to wait for.
+// The engine for every card since Ampere: each warp loads fragments into registers, and multiplies
+// them with mma.sync.
 
-#define LANE ((int)get_local_id(0) % 32)
-#define WARP_TOP ((int)get_local_id(0) / 64 * 32)
-#define WARP_LEFT ((int)get_local_id(0) / 32 % 2 * 64)
-#define ROW_OF(i) (WARP_TOP + (i) / 32 * 16 + LANE / 4 + (i) / 2 % 2 * 8)
-#define COLUMN_OF(i) (WARP_LEFT + (i) / 4 % 8 * 8 + LANE % 4 * 2 + (i) % 2)
+#define DOWN (WARP_M / 16)  // pieces in a warp's part of the tile
+#define ACROSS (WARP_N / 8)
 
-#if BITS == 64
-
-// Any four k will do for a slice if A and B agree. Chunks s and s + 4 avoid bank conflicts.
-INLINE double fragment(bool along_k, local const uchar *tile, int first_line, int slice) {
-  return *(local const double *)(tile + first_line * 128 + chunk_at(along_k, LANE / 4, slice + LANE / 2 % 2 * 4) + LANE % 2 * 8);
+// 16 lines by 16 k, as four 8 x 8 matrices: the upper and lower lines of eight k, then of the next.
+// Each lane gives the address of one stored row of them.
+#define LOAD_MATRICES(how) \
+  asm volatile("ldmatrix.sync.aligned.m8n8.x4" how ".shared.b16 {%0,%1,%2,%3}, [%4];" \
+               : "=r"(words[0]), "=r"(words[1]), "=r"(words[2]), "=r"(words[3]) : "r"(address_of(row)) : "memory")
+INLINE void load_matrices(uint *words, local const void *row, bool transposed) {
+  if (transposed) LOAD_MATRICES(".trans");
+  else LOAD_MATRICES("");
 }
 
-INLINE void multiply_piece(double *d, double upper, double lower, double from_b) {
-#if HOPPER
-  asm("mma.sync.aligned.m16n8k4.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5}, {%6}, {%0,%1,%2,%3};"
-      : "+d"(d[0]), "+d"(d[1]), "+d"(d[2]), "+d"(d[3]) : "d"(upper), "d"(lower), "d"(from_b));
-#else
-  UNROLL for (int i = 0; i < 4; i += 2)
-    asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%2}, {%3}, {%0,%1};"
-        : "+d"(d[i]), "+d"(d[i + 1]) : "d"(i ? lower : upper), "d"(from_b));
-#endif
-}
-
-INLINE void multiply_slice(bool bfloat, real *sums, local const uchar *a, int a_slice, local const uchar *b, int b_slice) {
-  double from_a[4];
-  UNROLL for (int i = 0; i < 4; i++) from_a[i] = fragment(ALONG_A, a, WARP_TOP + 8 * i, a_slice);
-  UNROLL for (int column = 0; column < 8; column++) {
-    const double from_b = fragment(ALONG_B, b, WARP_LEFT + 8 * column, b_slice);
-    UNROLL for (int row = 0; row < 2; row++) multiply_piece(sums + 32 * row + 4 * column, from_a[2 * row], from_a[2 * row + 1], from_b);
-  }
-}
-
-#else
-
-// 16 lines by 16 k, as four 8 x 8 matrices: the upper and lower lines of one chunk, then of the next.
-INLINE uint4 fragment(bool along_k, local const uchar *tile, int first_line, int slice) {
-  uint x, y, z, w;
-  asm volatile("ldmatrix.sync.aligned.m8n8.x4.shared.b16 {%0,%1,%2,%3}, [%4];" : "=r"(x), "=r"(y), "=r"(z), "=r"(w)
-               : "r"(address_of(tile) + first_line * 128 + chunk_at(along_k, LANE % 16, 2 * slice + LANE / 16)) : "memory");
-  return (uint4)(x, y, z, w);
-}
-
-#define MMA(type, d, a, b) \
+#define MMA_(type, d, a, b0, b1) \
   asm("mma.sync.aligned.m16n8k16.row.col.f32." #type "." #type ".f32 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};" \
-      : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3]) : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y))
+      : "+f"((d)[0]), "+f"((d)[1]), "+f"((d)[2]), "+f"((d)[3]) : "r"((a)[0]), "r"((a)[1]), "r"((a)[2]), "r"((a)[3]), "r"(b0), "r"(b1))
+#define MMA(type, d, a, b0, b1) MMA_(type, d, a, b0, b1)
 
-INLINE void multiply_slice(bool bfloat, real *sums, local const uchar *a, int a_slice, local const uchar *b, int b_slice) {
-  const uint4 from_a[2] = {fragment(ALONG_A, a, WARP_TOP, a_slice), fragment(ALONG_A, a, WARP_TOP + 16, a_slice)};
-  UNROLL for (int pair = 0; pair < 4; pair++) {
-    const uint4 both = fragment(ALONG_B, b, WARP_LEFT + 16 * pair, b_slice);
-    UNROLL for (int piece = 0; piece < 4; piece++) {
-      const uint2 from_b = piece % 2 ? both.yw : both.xz;
-      float *d = sums + piece / 2 * 32 + 8 * pair + piece % 2 * 4;
-      if (bfloat) MMA(bf16, d, from_a[piece / 2], from_b);
-      else MMA(f16, d, from_a[piece / 2], from_b);
+// A slice of 16-bit numbers. `fragment(words, is_b, first_line)` loads 16 lines of it.
+#define MULTIPLY_FRAGMENTS(sums, fragment) \
+  uint from_a[DOWN][4]; \
+  UNROLL for (int down = 0; down < DOWN; down++) fragment(from_a[down], false, WARP_TOP + 16 * down); \
+  UNROLL for (int across = 0; across < ACROSS; across += 2) { \
+    uint from_b[4]; \
+    fragment(from_b, true, WARP_LEFT + 8 * across); \
+    UNROLL for (int i = 0; i < 2 * DOWN; i++) \
+      MMA(PTX_TYPE, sums + SUM_OF_PIECE(i / 2, across + i % 2), from_a[i / 2], from_b[i % 2], from_b[i % 2 + 2]); \
+  }
+
+#if BITS == 16
+
+INLINE void raw_fragment(uint *words, Raw x, int first_line, int first) {
+  if (x.side.operand.along_k) load_matrices(words, raw_at(x, first_line + LANE % 16, first + LANE / 16 * 8), false);
+  else load_matrices(words, raw_at(x, first_line + LANE / 8 % 2 * 8, first + LANE % 8 + LANE / 16 * 8), true);
+}
+
+// 16 deep.
+INLINE void multiply_narrow(float *sums, Raw a, Raw b, int first) {
+#define RAW_FRAGMENT(words, is_b, first_line) raw_fragment(words, is_b ? b : a, first_line, first)
+  MULTIPLY_FRAGMENTS(sums, RAW_FRAGMENT)
+}
+
+#else
+
+// 8 deep. Any order of k will do if A and B agree, so each lane takes two neighbours.
+INLINE void multiply_double(double *sums, Raw a, Raw b, int first) {
+  double2 from_a[2 * DOWN];
+  UNROLL for (int i = 0; i < 2 * DOWN; i++) from_a[i] = convert_double2(pair_at(a, WARP_TOP + 8 * i + LANE / 4, first + LANE % 4 * 2));
+  UNROLL for (int across = 0; across < ACROSS; across++) {
+    const double2 from_b = convert_double2(pair_at(b, WARP_LEFT + 8 * across + LANE / 4, first + LANE % 4 * 2));
+    UNROLL for (int down = 0; down < DOWN; down++) {
+      double *d = sums + SUM_OF_PIECE(down, across);
+      const double2 upper = from_a[2 * down], lower = from_a[2 * down + 1];
+#if HOPPER
+      asm("mma.sync.aligned.m16n8k8.row.col.f64.f64.f64.f64 {%0,%1,%2,%3}, {%4,%5,%6,%7}, {%8,%9}, {%0,%1,%2,%3};"
+          : "+d"(d[0]), "+d"(d[1]), "+d"(d[2]), "+d"(d[3])
+          : "d"(upper.x), "d"(lower.x), "d"(upper.y), "d"(lower.y), "d"(from_b.x), "d"(from_b.y));
+#else
+      UNROLL for (int i = 0; i < 4; i++) {
+        const double2 own = i % 2 ? lower : upper;
+        asm("mma.sync.aligned.m8n8k4.row.col.f64.f64.f64.f64 {%0,%1}, {%2}, {%3}, {%0,%1};"
+            : "+d"(d[i % 2 * 2]), "+d"(d[i % 2 * 2 + 1]) : "d"(i / 2 ? own.y : own.x), "d"(i / 2 ? from_b.y : from_b.x));
+      }
+#endif
     }
   }
+}
+
+#endif
+
+#if BITS == 32
+
+// 16 deep. Tensor cores truncate as they add, so the products join the sums in a rounded addition.
+INLINE void multiply_planes(float *sums, Raw a, Raw b, int first) {
+  uint from_a[DOWN][12];
+  UNROLL for (int down = 0; down < DOWN; down++) split_fragment(from_a[down], a, WARP_TOP + 16 * down, 16, first);
+  UNROLL for (int across = 0; across < ACROSS; across++) {
+    uint from_b[6];
+    split_fragment(from_b, b, WARP_LEFT + 8 * across, 8, first);
+    UNROLL for (int down = 0; down < DOWN; down++) {
+      float recent[4] = {0, 0, 0, 0};
+      UNROLL for (int i = 0; i < 6; i++)
+        MMA(bf16, recent, from_a[down] + 4 * PLANE_OF_A(i), from_b[2 * PLANE_OF_B(i)], from_b[2 * PLANE_OF_B(i) + 1]);
+      UNROLL for (int i = 0; i < 4; i++) sums[SUM_OF_PIECE(down, across) + i] += recent[i];
+    }
+  }
+}
+
+#endif
+
+#if PACKS && !WGMMA
+
+INLINE void multiply_slice(float *sums, local const uchar *a, int a_slice, local const uchar *b, int b_slice) {
+#define PACKED_FRAGMENT(words, is_b, first_line) \
+  load_matrices(words, (is_b ? b : a) + (first_line) * 128 + \
+                chunk_at(is_b ? ALONG_B : ALONG_A, LANE % 16, 2 * (is_b ? b_slice : a_slice) + LANE / 16), false)
+  MULTIPLY_FRAGMENTS(sums, PACKED_FRAGMENT)
 }
 
 #endif

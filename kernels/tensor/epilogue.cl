@@ -1,51 +1,79 @@
-// How a finished tile of float32 sums reaches C.
+// How a finished tile reaches C. It goes through local memory, where it takes the ring's place, in
+// PASSES of some rows each. That turns scattered accumulators into whole rows.
 
-#if BITS < 64
+#define PASS_ROWS (TILE_M / PASSES)
+#define TILE_PITCH (TILE_N + 8)
+#define PASS_BYTES (SLICES * PASS_ROWS * TILE_PITCH * sizeof(real))
+#define BUNCHES CEIL_DIV(PASS_ROWS * TILE_N / BUNCH, ITEMS)  // of an item, in a pass
 
-// Going through local memory turns the engines' scattered accumulators into whole rows.
-INLINE void gather_rows(local float *tile, const float *sums, int first_row) {
-  barrier(CLK_LOCAL_MEM_FENCE);
-  if (ROW_OF(0) / PASS_ROWS == first_row / PASS_ROWS) {
+INLINE Parts parts_of_pass(global uchar *scratch, int pass) {
+  return parts_of(scratch, (long)get_group_id(0) * PASSES + pass, BUNCHES * ITEMS * 16);
+}
+
+INLINE void begin_passes(global uchar *scratch) {
+  UNROLL for (int pass = 0; pass < PASSES; pass++) begin_parts(parts_of_pass(scratch, pass));
+}
+
+// After a barrier, since the ring may be in use until then.
+INLINE void gather_rows(local real *tile, const real *sums, int pass) {
+  if (PASSES == 1 || WARP_TOP / PASS_ROWS == pass) {
+    tile += (OWN_SLICE - pass) * PASS_ROWS * TILE_PITCH;
     UNROLL for (int i = 0; i < SUMS; i += 2)
-      *(local float2 *)(tile + (ROW_OF(i) - first_row) * TILE_PITCH + COLUMN_OF(i)) = (float2)(sums[i], sums[i + 1]);
+      *(local VECTOR(2) *)(tile + ROW_OF(i) * TILE_PITCH + COLUMN_OF(i)) = (VECTOR(2))(sums[i], sums[i + 1]);
   }
-  barrier(CLK_LOCAL_MEM_FENCE);
+  MEET(ITEMS);
 }
 
-// Makes the epilogue's choices once, outside the loop, so that its stores follow one another at once.
-#define UNSWITCHED(loop) if (IS_SPLIT) { loop; } else if (IS_ZERO(beta)) { loop; } else { loop; }
+// Adds up the slices, and then the parts of split-k. Says whether these rows are ours to store.
+INLINE bool total_rows(local real *tile, Parts parts, local uint *is_last) {
+  if (SLICES == 1 && !IS_SPLIT) return true;
+  const uint across = TILE_N / BUNCH, all = PASS_ROWS * across;
+#define OWN_BUNCH(i, slice) *(local bunch *)(tile + ((slice) * PASS_ROWS + (ID + i * ITEMS) / across) * TILE_PITCH + (ID + i * ITEMS) % across * BUNCH)
+#define HAS_BUNCH(i) (all % ITEMS == 0 || ID + i * ITEMS < all)
+  bunch values[BUNCHES];
+  UNROLL for (int i = 0; i < BUNCHES; i++) {
+    values[i] = 0;
+    UNROLL for (int slice = 0; slice < SLICES; slice++)
+      if (HAS_BUNCH(i)) values[i] += OWN_BUNCH(i, slice);
+  }
+  if (!join_parts(values, BUNCHES, parts, is_last)) return false;
+  UNROLL for (int i = 0; i < BUNCHES; i++)
+    if (HAS_BUNCH(i)) OWN_BUNCH(i, 0) = values[i];
+  MEET(ITEMS);
+  return true;
+}
 
-// An item keeps to its columns, and takes eight rows at a time.
-INLINE void emit_rows(local const float *tile, long top, long left, long m, long n, EPILOGUE_ARGUMENTS, global real *restrict partials) {
-  const int id = get_local_id(0);
+// An item keeps to its `width` columns, and takes up to eight rows at a time. Beta is looked at
+// outside the loop, so that the stores follow one another at once.
+#define FOR_OWN_ROWS(type, width, before, store) \
+  const uint across = TILE_N / (width), step = ITEMS / across, together = MIN(CEIL_DIV(PASS_ROWS, step), 8); \
+  const int column = ID % across * (width); \
+  if (ID >= step * across || left + column >= n) return; \
+  before; \
+  _Pragma("unroll 1") for (int first = ID / across; first < rows; first += together * step) { \
+    type sums[8]; \
+    UNROLL for (int i = 0; i < together; i++) \
+      sums[i] = *(local const type *)(tile + min(first + i * (int)step, PASS_ROWS - 1) * TILE_PITCH + column); \
+    if (IS_ZERO(beta)) { \
+      UNROLL for (int i = 0, row = first; i < together; i++, row += step) if (row < rows) store; \
+    } else { \
+      UNROLL for (int i = 0, row = first; i < together; i++, row += step) if (row < rows) store; \
+    } \
+  }
+
+INLINE void emit_rows(local const real *tile, long top, long left, long m, long n, EPILOGUE_ARGUMENTS) {
   const int rows = min(m - top, (long)PASS_ROWS);
-  if (((size_t)(c + c_offset) / (OUT_BITS / 8) | c_stride | n) % 4 == 0) {
-    const int column = id % (TILE_N / 4) * 4;
-    const int step = 4 * ITEMS / TILE_N;
-    if (left + column >= n) return;
-    const float4 biases = BIASES_AT(4, left + column);
-    for (int first = id / (TILE_N / 4); first < rows; first += 8 * step) {
-      float4 sums[8];
-      UNROLL for (int i = 0; i < 8; i++) sums[i] = *(local const float4 *)(tile + (first + i * step) * TILE_PITCH + column);
-      UNSWITCHED(
-          UNROLL for (int i = 0; i < 8; i++)
-            if (first + i * step < rows) EMIT4(top + first + i * step, left + column, sums[i], biases));
-    }
+  c += INDEX(c, 0, top, left);
+  if (((size_t)c / (OUT_BITS / 8) | c_stride | n) % BUNCH == 0) {
+    FOR_OWN_ROWS(bunch, BUNCH, const bunch biases = BIASES_AT(BUNCH, left + column),
+                 UPDATE_VECTOR(BUNCH, _ALIGNED, c + row * c_stride + column, sums[i], biases))
   } else {
-    const int column = id * COMPONENTS % TILE_N;
-    const int step = COMPONENTS * ITEMS / TILE_N;
-    if (left + column >= n) return;
-    for (int first = id * COMPONENTS / TILE_N; first < rows; first += 8 * step) {
-      number sums[8];
-      UNROLL for (int i = 0; i < 8; i++) sums[i] = NUMBER_AT(tile + (first + i * step) * TILE_PITCH + column);
-      UNSWITCHED(
-          UNROLL for (int i = 0; i < 8; i++)
-            if (first + i * step < rows) EMIT(top + first + i * step, left + column, sums[i]));
-    }
+    FOR_OWN_ROWS(number, COMPONENTS, const number added = BIAS_AT(0, left + column),
+                 update(c + row * c_stride + column, sums[i], alpha, beta, added))
   }
 }
 
-#define EMIT_ROWS(first_row) \
-  emit_rows(tile, top + (first_row), left, m, n, alpha, beta, c, c_offset, c_stride, 0, bias, bias_offset, 0, 0, partials)
-
-#endif
+// The rest of a pass, after `gather_rows`. It uses the names of a kernel that multiplies.
+#define FINISH_ROWS(tile, pass, is_last) \
+  if (total_rows(tile, parts_of_pass(scratch, pass), is_last)) \
+    emit_rows(tile, top + (pass) * PASS_ROWS, left, m, n, alpha, beta, c, c_offset, c_stride, 0, bias, bias_offset, 0, 0)

@@ -1,90 +1,101 @@
-// The safe form of float32: each element is the exact sum of three bfloat16, which have float32's
-// range, and the six largest of the nine products are added up. It reads A and B as they are
-// stored and splits them on the way, so a tile can turn to it without another launch.
+// The sums of planes.cl, from operands that are split as they arrive.
 
-// An item's share of 128 lines by 16 k: its line, and which of the two units.
-INLINE int2 unit_place(Operand x) {
-  const int id = get_local_id(0);
-  return x.along_k ? (int2)(id % 8 + id / 16 * 8, id / 8 % 2) : (int2)(id % BLOCK, id / BLOCK);
+#if WGMMA
+
+// A's planes stay in registers. All items split B, into [plane][8 k][line] in local memory, where two
+// steps take turns: one is split while the other is multiplied.
+#define PLANE_CHUNKS (TILE_K / 8 * TILE_N)  // of 16 bytes
+#define PLANES_BYTES (2 * 3 * PLANE_CHUNKS * 16)
+#define DEEP (TILE_K / 16)
+#define SHARES_OF_B CEIL_DIV(PLANE_CHUNKS, ITEMS)
+#define SHARES (SHARES_OF_B + DEEP)
+
+INLINE local uint4 *planes_of(Copier *feed, int step) {
+  return (local uint4 *)(feed->ring + STAGES * RAW_SLOT) + (step & 1) * 3 * PLANE_CHUNKS;
 }
 
-INLINE Unit load_share(Side side, int first, int end) {
-  const int2 place = unit_place(side.operand);
-  return load_unit(side.operand, min(side.first_line + place.x, side.last_line), first + place.y * UNIT, end);
-}
-
-// The three planes become slices 0 to 2. `range` gathers the bits of the largest magnitude and,
-// negated, those of the smallest that is not zero, so that one `max` serves both.
-INLINE void split_share(local uchar *to, Side side, Unit unit, uint2 *range) {
-  const int2 place = unit_place(side.operand);
-  float values[UNIT];
-  UNROLL for (int i = 0; i < UNIT; i++) {
-    values[i] = unit.values[i];
-    *range = max(*range, (uint2)(magnitude(values[i]), -magnitude(values[i])));
+INLINE void split_share(uint from_a[DEEP][12], Copier *feed, int step, int share) {
+  const Raw a = {feed->a, raw_tile(feed, feed->a, step)}, b = {feed->b, raw_tile(feed, feed->b, step)};
+  if (share >= SHARES_OF_B) {
+    split_fragment(from_a[share - SHARES_OF_B], a, WARP_TOP, 16, (share - SHARES_OF_B) * 16);
+    return;
   }
-  UNROLL for (int plane = 0; plane < 3; plane++)
-    *(local uint4 *)(to + chunk_at(side.operand.along_k, place.x, 2 * plane + place.y)) =
-        (uint4)(take_bfloat16(values, values + 1), take_bfloat16(values + 2, values + 3),
-                take_bfloat16(values + 4, values + 5), take_bfloat16(values + 6, values + 7));
-}
-
-// Whether the result holds: not with Inf or NaN, nor where a plane or a sum could leave the range.
-INLINE bool in_range(local uint *findings, uint2 a_range, uint2 b_range, int depth) {
-  const uint own[4] = {a_range.x, b_range.x, a_range.y, b_range.y};
-  UNROLL for (int i = 0; i < 4; i++) {
-    const uint most = warp_max(own[i]);
-    if (get_local_id(0) % WARP == 0) atomic_max(findings + i, most);
+  const uint chunk = ID + share * ITEMS;
+  if (PLANE_CHUNKS % ITEMS && chunk >= PLANE_CHUNKS) return;
+  const int line = chunk % TILE_N, first = chunk / TILE_N * 8;
+  uint words[12];
+  UNROLL for (int i = 0; i < 4; i += 2) {
+    float4 four;
+    if (ALONG_B && !COMPLEX) four = *(local const float4 *)raw_at(b, line, first + 2 * i);
+    else four = (float4)(pair_at(b, line, first + 2 * i), pair_at(b, line, first + 2 * i + 2));
+    split_pair(words + i, 4, four.lo);
+    split_pair(words + i + 1, 4, four.hi);
   }
-  barrier(CLK_LOCAL_MEM_FENCE);
-  const int high_a = exponent_of(findings[0]);
-  const int high_b = exponent_of(findings[1]);
-  const int low_a = findings[2] ? exponent_of(-findings[2]) : 0;
-  const int low_b = findings[3] ? exponent_of(-findings[3]) : 0;
-  return max(high_a, high_b) < 127 && high_a + high_b + 2 + (32 - clz(depth)) < 127 &&
-         min(min(low_a, low_b), low_a + low_b) >= -100;
+  UNROLL for (int plane = 0; plane < 3; plane++) {
+    const uint *own = words + 4 * plane;
+    planes_of(feed, step)[plane * PLANE_CHUNKS + chunk] = (uint4)(own[0], own[1], own[2], own[3]);
+  }
 }
 
-// A step is STEPS_PER_WAIT slices, each with a slot of its own; two steps take turns if the ring has room.
-INLINE bool bfloat16_form(float *sums, local uchar *ring, Side a, Side b, int start, int end, local uint *findings) {
+// Multiplies a step and, if there is `more`, splits the next in between.
+INLINE void multiply_step(float *sums, float *recent, uint from_a[DEEP][12], Copier *feed, int step, bool more) {
+  uint next[DEEP][12];
+  local const uint4 *planes = planes_of(feed, step) + group_left();
+  products_begin();
+  UNROLL for (int i = 0; i < 6 * DEEP; i++) {
+    const int product = i / DEEP, slice = i % DEEP;
+    const ulong b = descriptor(planes + PLANE_OF_B(product) * PLANE_CHUNKS + 2 * slice * TILE_N, 16 * TILE_N, 128, false);
+    MULTIPLY_REGISTERS(bf16, recent, from_a[slice] + 4 * PLANE_OF_A(product), b, i);
+    if (i == 6 * DEEP - 1) products_commit();
+    if (more && i == 1) copier_refill(feed, step + 1);
+    UNROLL for (int share = 0; share < SHARES; share++)
+      if (more && i == 2 + share * (6 * DEEP - 3) / (SHARES - 1)) split_share(next, feed, step + 1, share);
+  }
+  if (more) publish();
+  PRODUCTS_WAIT(0);
+  settle(recent);
+  UNROLL for (int i = 0; i < 12 * DEEP; i++) {
+    asm volatile("" : "+r"(from_a[i / 12][i % 12]));  // they were in use until now
+    if (more) from_a[i / 12][i % 12] = next[i / 12][i % 12];
+  }
+  UNROLL for (int i = 0; i < SUMS; i++) sums[i] += recent[i];
+}
+
+INLINE void sum_planes(float *sums, Copier *feed) {
   float recent[SUMS];
-  UNROLL for (int i = 0; i < SUMS; i++) sums[i] = recent[i] = 0;
-  const Side sides[2] = {a, b};
-  Unit next[2 * STEPS_PER_WAIT];  // of A and of B, for each slice
-  uint2 ranges[2] = {(uint2)0, (uint2)0};
-  const int other = STAGES > 1;  // 1 if steps take turns
-  const int depth = 16 * STEPS_PER_WAIT;
-
-#define LOAD_STEP(first) \
-  UNROLL for (int unit = 0; unit < 2 * STEPS_PER_WAIT; unit++) next[unit] = load_share(sides[unit % 2], (first) + unit / 2 * 16, end)
-#define SPLIT(unit, turn) \
-  split_share(ring + ((turn) * STEPS_PER_WAIT + (unit) / 2) * SLOT_BYTES + (unit) % 2 * TILE_BYTES, sides[(unit) % 2], next[unit], ranges + (unit) % 2)
-
-  LOAD_STEP(start);
-  UNROLL for (int unit = 0; unit < 2 * STEPS_PER_WAIT; unit++) SPLIT(unit, 0);
+  uint from_a[DEEP][12];
+  ZERO(recent);
+  copier_await(feed, 0);
+  copier_refill(feed, 0);
+  UNROLL for (int share = 0; share < SHARES; share++) split_share(from_a, feed, 0, share);
   publish();
-  LOAD_STEP(start + depth);
-  for (int first = start, turn = 0; first < end; first += depth, turn ^= other) {
-    barrier(CLK_LOCAL_MEM_FENCE);
-    products_begin();
-    UNROLL for (int i = 0; i < 6 * STEPS_PER_WAIT; i++) {
-      // The smallest products first, since sums are truncated: planes 02, 11, 20, 01, 10, 00.
-      const int pair = i / STEPS_PER_WAIT;
-      const int order = pair < 3 ? 2 : pair < 5 ? 1 : 0;  // the sum of the two planes' numbers
-      const int plane = pair % 3 % (order + 1);           // A's
-      local const uchar *slot = ring + (turn * STEPS_PER_WAIT + i % STEPS_PER_WAIT) * SLOT_BYTES;
-      PRODUCT(bf16, recent, slot, plane, slot + TILE_BYTES, order - plane, i);
-      if (other && i >= 2 * STEPS_PER_WAIT && i % 2 == 0) SPLIT(i / 2 - STEPS_PER_WAIT, turn ^ 1);  // while the products run
-    }
-    products_commit();
-    if (!other) {
-      barrier(CLK_LOCAL_MEM_FENCE);
-      UNROLL for (int unit = 0; unit < 2 * STEPS_PER_WAIT; unit++) SPLIT(unit, 0);
-    }
-    publish();  // before the loads, since it would wait for them
-    LOAD_STEP(first + 2 * depth);
-    PRODUCTS_WAIT(0);
-    settle(recent);
-    UNROLL for (int i = 0; i < SUMS; i++) sums[i] += recent[i];
+  _Pragma("unroll 1") for (int step = 0; step < feed->steps - 1; step++) {
+    copier_await(feed, step + 1);
+    multiply_step(sums, recent, from_a, feed, step, true);
   }
-  return in_range(findings, ranges[0], ranges[1], end - start);
+  MEET(ITEMS);
+  multiply_step(sums, recent, from_a, feed, feed->steps - 1, false);
+}
+
+#else
+
+#define PLANES_BYTES 0
+
+INLINE void sum_planes(float *sums, Copier *feed) { FOR_OWN_SLICES(feed, 16, multiply_planes(sums, a, b, first)) }
+
+#endif
+
+// Whether all sums of the tile are finite, and so right. The feed has been started, and `overflow`
+// cleared. It ends with a barrier.
+INLINE bool bfloat16_form(float *sums, Copier *feed, local uint *overflow) {
+  ZERO(sums);
+  sum_planes(sums, feed);
+  float zero = 0;  // or NaN
+  UNROLL for (int i = 0; i < SUMS; i++) {
+    zero = fma(sums[i], 0.0f, zero);
+    sums[i] *= 1 / (HEADROOM * HEADROOM);
+  }
+  if (zero != 0) *overflow = 1;
+  MEET(ITEMS);
+  return !*overflow;
 }

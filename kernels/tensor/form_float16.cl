@@ -6,20 +6,42 @@
 // before it joins `sums` in a rounded addition. The small products are 2^11 times smaller, and
 // truncating them does no harm. While one warp-group adds, the other multiplies.
 
-INLINE void float16_form(float *sums, Feed *feed, local const Record *records) {
+#if WGMMA
+
+INLINE ulong packed_slice(bool along_k, local const uchar *tile, int slice) {
+  return descriptor(tile, along_k ? 16 : 128, 1024, along_k) + (along_k ? 2 : 16) * slice;
+}
+
+INLINE void multiply_packed(float *sums, local const uchar *slot, int a_slice, int b_slice, bool add) {
+  MULTIPLY_TILES(f16, sums, packed_slice(ALONG_A, slot + group_top() * 128, a_slice), 0, packed_slice(ALONG_B, slot + TILE_BYTES, b_slice), 0, add);
+}
+
+#else  // nothing runs in the background
+
+INLINE void multiply_packed(float *sums, local const uchar *slot, int a_slice, int b_slice, bool add) {
+  if (!add) ZERO(sums);
+  multiply_slice(sums, slot, a_slice, slot + TILE_BYTES, b_slice);
+}
+
+INLINE void products_begin(void) {}
+INLINE void products_commit(void) {}
+#define PRODUCTS_WAIT(pending)
+INLINE void settle(float *sums) {}
+
+#endif
+
+// The sums are left scaled. It ends with a barrier.
+INLINE void float16_form(float *sums, Feed *feed) {
   float recent[SUMS], small[SUMS];
   UNROLL for (int i = 0; i < SUMS; i++) sums[i] = recent[i] = small[i] = 0;
 
   for (int first = 0; first < feed->steps; first += STEPS_PER_WAIT) {
     UNROLL for (int s = 0; s < STEPS_PER_WAIT; s++) feed_await(feed, first + s);
-    local const uchar *a = slot_of(feed, first);
-    local const uchar *b = a + TILE_BYTES;
+    local const uchar *slot = slot_of(feed, first);
     products_begin();
     // A stage's slices are high, high, low, low: slice s meets the other kind at s ^ 2.
-    UNROLL for (int s = 0; s < 4 * STEPS_PER_WAIT; s++)
-      PRODUCT(f16, small, a + s / 4 * SLOT_BYTES, s % 4, b + s / 4 * SLOT_BYTES, s % 4 ^ 2, true);
-    UNROLL for (int s = 0; s < 2 * STEPS_PER_WAIT; s++)
-      PRODUCT(f16, recent, a + s / 2 * SLOT_BYTES, s % 2, b + s / 2 * SLOT_BYTES, s % 2, s || first % FLUSH);
+    UNROLL for (int s = 0; s < 4 * STEPS_PER_WAIT; s++) multiply_packed(small, slot + s / 4 * SLOT_BYTES, s % 4, s % 4 ^ 2, true);
+    UNROLL for (int s = 0; s < 2 * STEPS_PER_WAIT; s++) multiply_packed(recent, slot + s / 2 * SLOT_BYTES, s % 2, s % 2, s || first % FLUSH);
     products_commit();
     UNROLL for (int s = 0; s < STEPS_PER_WAIT; s++) feed_request(feed, first + s + AHEAD);
     PRODUCTS_WAIT(0);
@@ -31,24 +53,5 @@ INLINE void float16_form(float *sums, Feed *feed, local const Record *records) {
     }
   }
   feed_close(feed, feed->steps);
-
-  UNROLL for (int i = 0; i < SUMS; i++)
-    sums[i] = (sums[i] + small[i] * (1 / LOW_SCALE)) * (records[ROW_OF(i)].scale * records[BLOCK + COLUMN_OF(i)].scale);
-}
-
-INLINE float value_at(Operand x, long line, int i) { return element_of(x.origin, x.is_b, x.along_k, x.stride, line, i); }
-
-// Adds the products of the elements that packing left out, to rows that start at `first_row`.
-INLINE void add_strays(local float *tile, int first_row, local const Record *records, Side a, Side b) {
-  const int column = get_local_id(0) % BLOCK;
-  const long b_line = min(b.first_line + column, b.last_line);
-  for (int row = get_local_id(0) / BLOCK; row < PASS_ROWS; row += ITEMS / BLOCK) {
-    const long a_line = min(a.first_line + first_row + row, a.last_line);
-    const int in_a = records[first_row + row].stray;
-    const int in_b = records[BLOCK + column].stray;
-    local float *sum = tile + row * TILE_PITCH + column;
-    if (in_a >= 0) *sum += value_at(a.operand, a_line, in_a) * value_at(b.operand, b_line, in_a);
-    if (in_b >= 0 && in_b != in_a) *sum += value_at(a.operand, a_line, in_b) * value_at(b.operand, b_line, in_b);
-  }
-  barrier(CLK_LOCAL_MEM_FENCE);
+  UNROLL for (int i = 0; i < SUMS; i++) sums[i] += small[i] * (1 / LOW_SCALE);
 }

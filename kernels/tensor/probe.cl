@@ -1,23 +1,33 @@
-// The ceiling of the tensor cores: an engine multiplies one slot of the ring again and again.
-// The slot holds zeros, which draw the least power, so the clock stays at its highest.
+// The ceiling of the tensor cores: an engine multiplies the same tiles again and again.
+// They hold zeros, which draw the least power, so the clock stays at its highest.
+
+#define PROBED_BYTES ((TILE_M + TILE_N) * 128)
 
 kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void arithmetic(long steps, global real *out) {
-  local uint4 tiles[SLOT_BYTES / 16] __attribute__((aligned(1024)));
-  for (int i = get_local_id(0); i < SLOT_BYTES / 16; i += ITEMS) tiles[i] = (uint)(steps < 0);
-  publish();
-  barrier(CLK_LOCAL_MEM_FENCE);
-
-  local const uchar *slot = (local const uchar *)tiles;
   real sums[SUMS];
-  UNROLL for (int i = 0; i < SUMS; i++) sums[i] = 0;
+  ZERO(sums);
+#if WGMMA
+  local uint4 tiles[PROBED_BYTES / 16] __attribute__((aligned(1024)));
+  for (int i = ID; i < PROBED_BYTES / 16; i += ITEMS) tiles[i] = (uint)(steps < 0);
+  publish();
+  MEET(ITEMS);
+  const ulong a = descriptor(tiles + group_top() * 8, 16, 1024, true), b = descriptor(tiles + TILE_M * 8, 16, 1024, true);
   for (int step = 0; step < (int)steps; step++) {
     products_begin();
-    UNROLL for (int slice = 0; slice < 4; slice++) PRODUCT(f16, sums, slot, slice, slot + TILE_BYTES, slice, true);
+    UNROLL for (int slice = 0; slice < TILE_K / 16; slice++) MULTIPLY_TILES(f16, sums, a + 2 * slice, 0, b + 2 * slice, 0, true);
     products_commit();
     PRODUCTS_WAIT(1);
   }
   PRODUCTS_WAIT(0);
   settle(sums);
+#else
+  local raw tiles[RAW_SLOT] __attribute__((aligned(128)));
+  for (int i = ID; i < RAW_SLOT; i += ITEMS) tiles[i] = steps < 0;
+  MEET(ITEMS);
+  const Raw a = {{operand_of(0, 0, false), TILE_M}, tiles}, b = {{operand_of(0, 0, true), TILE_N}, tiles + RAW_A};
+  for (int step = 0; step < (int)steps; step++)
+    UNROLL for (int first = 0; first < TILE_K; first += NATIVE_DEPTH) multiply_native(sums, a, b, first);
+#endif
   UNROLL for (int i = 1; i < SUMS; i++) sums[0] += sums[i];
   out[get_global_id(0)] = sums[0];
 }

@@ -33,3 +33,66 @@ INLINE uint warp_sum(uint value) {
   asm volatile("redux.sync.add.u32 %0, %0, 0xffffffff;" : "+r"(value));
   return value;
 }
+
+INLINE uint warp_or(uint value) {
+  asm volatile("redux.sync.or.b32 %0, %0, 0xffffffff;" : "+r"(value));
+  return value;
+}
+
+INLINE double warp_total(double value) {
+  UNROLL for (int distance = 1; distance < WARP; distance *= 2) {
+    uint low = as_uint2(value).x, high = as_uint2(value).y;
+    asm volatile("shfl.sync.bfly.b32 %0, %0, %2, 31, 0xffffffff; shfl.sync.bfly.b32 %1, %1, %2, 31, 0xffffffff;"
+                 : "+r"(low), "+r"(high) : "r"(distance));
+    value += as_double((uint2)(low, high));
+  }
+  return value;
+}
+
+// The shuffle tells the compiler that a whole warp agrees on its number.
+INLINE int own_warp(void) {
+  int which = get_local_id(0) / WARP;
+  asm("shfl.sync.idx.b32 %0, %0, 0, 31, 0xffffffff;" : "+r"(which));
+  return which;
+}
+
+// A barrier for the first `items` of the work-group.
+#define MEET(items) asm volatile("bar.sync 1, %0;" :: "n"(items) : "memory")
+
+// Copies 4, 8 or 16 bytes in the background. Unless they are `wanted`, it reads nothing and stores zeros.
+#define COPY_ASYNC(cache, bytes) \
+  asm volatile("{ .reg .pred p; setp.eq.b32 p, %2, 0; cp.async." cache ".shared.global.L2::128B [%0], [%1], " #bytes ", p; }" \
+               :: "r"(address_of(to)), "l"(from), "r"((int)wanted) : "memory")
+INLINE void copy_async(local void *to, global const void *from, int bytes, bool wanted) {
+  if (bytes == 16) COPY_ASYNC("cg", 16);
+  else if (bytes == 8) COPY_ASYNC("ca", 8);
+  else COPY_ASYNC("ca", 4);
+}
+INLINE void copies_commit(void) { asm volatile("cp.async.commit_group;" ::: "memory"); }
+#define COPIES_WAIT(pending) asm volatile("cp.async.wait_group %0;" :: "n"(pending) : "memory")
+
+// Adds 1. Whoever comes later sees all that this work-group wrote before its last barrier.
+INLINE ulong count_in(global ulong *counter) {
+  ulong before;
+  asm volatile("atom.acq_rel.gpu.global.add.u64 %0, [%1], 1;" : "=l"(before) : "l"(counter) : "memory");
+  return before;
+}
+
+INLINE void replace_if(global ulong *counter, ulong expected, ulong value) {
+  asm volatile("{ .reg .b64 old; atom.global.cas.b64 old, [%0], %1, %2; }" :: "l"(counter), "l"(expected), "l"(value) : "memory");
+}
+
+// Past the L1 cache, for what another work-group of this launch wrote.
+INLINE uint4 load_fresh(global const uint4 *from) {
+  uint x, y, z, w;
+  asm volatile("ld.global.cg.v4.u32 {%0,%1,%2,%3}, [%4];" : "=r"(x), "=r"(y), "=r"(z), "=r"(w) : "l"(from));
+  return (uint4)(x, y, z, w);
+}
+
+// Programmatic dependent launch: under CUDA, a kernel with this line may start before the last one
+// has ended. It must not touch global memory until then. Under OpenCL this does nothing.
+INLINE void follow_last_kernel(void) {
+#if HOPPER
+  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}

@@ -1,44 +1,47 @@
-// The start of every multiplying kernel: its local memory, and which tile is ours.
+// How a work-group shares out its tile of C.
+//
+//   TILE_M, TILE_N, TILE_K   the tile, and a step along k
+//   WARPS_M, WARPS_N         warps down and across it
+//   SLICES                   sets of such warps, which share each step along k
+//   STAGES                   slots in the ring of local memory, each with one step of A and of B
+//
+// A warp's part is made of pieces of 16 x 8, as the tensor cores have them. Each item holds SUMS
+// accumulators, for the elements at ROW_OF(i) and COLUMN_OF(i).
 
-// The finished tile takes the ring's place, in one pass or, if the ring is small, in two.
-#define TILE_PITCH (TILE_N + 8)
-#define PASS_ROWS (STAGES > 1 ? BLOCK : BLOCK / 2)
-#define RING_BYTES (STAGES > 1 ? STAGES * SLOT_BYTES : PASS_ROWS * TILE_PITCH * 4)
+#define ITEMS (32 * WARPS_M * WARPS_N * SLICES)
+#define WARP_M (TILE_M / WARPS_M)
+#define WARP_N (TILE_N / WARPS_N)
+#define SUMS (WARP_M * WARP_N / 32)
 
-// On Hopper, a static array may pass the 48 KB that the driver reports; a `local` argument may not.
-typedef struct {
-  uint4 ring[RING_BYTES / 16];
-  ulong barriers[2 * STAGES];
-#if BITS == 32
-  Record records[2 * BLOCK];  // of our rows, then of our columns
-  uint findings[6];
+#define ID ((int)get_local_id(0))
+#define LANE ((int)((uint)ID % 32))
+#define WARP_TOP ((int)((uint)ID / 32 % WARPS_M) * WARP_M)
+#define WARP_LEFT ((int)((uint)ID / (32 * WARPS_M) % WARPS_N) * WARP_N)
+#define OWN_SLICE (SLICES > 1 ? (int)((uint)ID / (32 * WARPS_M * WARPS_N)) : 0)
+#define SUM_OF_PIECE(down, across) ((down) * (WARP_N / 2) + (across) * 4)
+#define ROW_OF(i) (WARP_TOP + (i) / (WARP_N / 2) * 16 + LANE / 4 + (i) / 2 % 2 * 8)
+#define COLUMN_OF(i) (WARP_LEFT + (i) % (WARP_N / 2) / 4 * 8 + LANE % 4 * 2 + (i) % 2)
+
+// An engine's function for a slice of a dtype that the tensor cores take as it is.
+#if BITS == 16
+#define multiply_native multiply_narrow
+#define NATIVE_DEPTH 16
+#else
+#define multiply_native multiply_double
+#define NATIVE_DEPTH 8
 #endif
-} Memory;
 
-// One side of a tile of C. Lines past the edge repeat the last: their sums are never stored.
-typedef struct {
-  Operand operand;
-  long first_line, last_line;
-} Side;
+#define MAX(x, y) ((x) > (y) ? (x) : (y))
+#define MIN(x, y) ((x) < (y) ? (x) : (y))
+#define CEIL_DIV(x, y) (((x) + (y) - 1) / (y))
+#define ZERO(sums) UNROLL for (int i_ = 0; i_ < SUMS; i_++) (sums)[i_] = 0
 
-#define SOURCE(name, line) {packed_##name + product * packed_##name##_step, name##_step ? product : 0, line}
-
+// For a launch with a work-group for each tile.
 #define BEGIN_TILE \
-  local Memory memory __attribute__((aligned(1024))); \
-  local float *tile = (local float *)memory.ring; \
-  const int id = get_local_id(0); \
-  const int tile_rows = (m + BLOCK - 1) / BLOCK; \
-  const int tile_columns = (n + TILE_N - 1) / TILE_N; \
+  const int tile_rows = CEIL_DIV(m, TILE_M); \
+  const int tile_columns = CEIL_DIV(n, TILE_N); \
   const long product = PRODUCT_OF_GROUP(tile_rows * tile_columns); \
-  SELECT_PRODUCT_OF_GROUP(tile_rows * tile_columns); \
+  SELECT_PRODUCT(product); \
   const int2 place = tile_of_group(tile_rows, tile_columns, BAND); \
-  const long top = (long)place.x * BLOCK; \
-  const long left = (long)place.y * TILE_N; \
-  Feed state = {(local uchar *)memory.ring, memory.barriers, SOURCE(a, top), SOURCE(b, left), \
-                BLOCK_BYTES(k), K_START / STAGE_DEPTH, STAGES_IN(K_END - K_START)}; \
-  Feed *feed = &state
-
-INLINE void feed_start(Feed *feed) {
-  feed_open(feed);
-  for (int step = 0; step < AHEAD; step++) feed_request(feed, step);
-}
+  const long top = (long)place.x * TILE_M; \
+  const long left = (long)place.y * TILE_N

@@ -27,6 +27,7 @@ _RELAXED = int(driver.CUstreamCaptureMode.CU_STREAM_CAPTURE_MODE_RELAXED)
 class Function(NamedTuple):
     handle: Any
     digest: str  # of its PTX
+    follows: bool  # whether it waits for the kernel before it by itself, so that it may start early
 
 
 def checked(result: tuple[Any, ...]) -> Any:
@@ -72,7 +73,8 @@ class Card:
                 self._modules[digest] = checked(driver.cuModuleLoadData(ptx + b"\0"))
             name = kernel.function_name.encode()
             handle = checked(driver.cuModuleGetFunction(self._modules[digest], name))
-        return Function(handle, digest)
+        body = ptx.partition(b".entry " + name + b"(")[2].partition(b".entry ")[0]
+        return Function(handle, digest, b"griddepcontrol.wait" in body)
 
 
 card_of = functools.cache(Card)

@@ -48,7 +48,7 @@ def _trial(card: Card, problem: Problem, plan: Plan) -> str:
         for name, values in stored.items():
             checked(driver.cuMemcpyHtoDAsync(at[name], values.ctypes.data, values.nbytes, stream))
         room, c = allocated(scratch_bytes(scratch)), stored["c"]
-        replay(stream, at["a"], at["b"], at["c"], at.get("bias", 0), room, 1.0, 0.0)
+        replay(int(stream), at["a"], at["b"], at["c"], at.get("bias", 0), room, 1.0, 0.0)
         checked(driver.cuMemcpyDtoHAsync(c.ctypes.data, at["c"], c.nbytes, stream))
         checked(driver.cuStreamSynchronize(stream))
     return outcome(small, stored)

@@ -4,12 +4,13 @@ import math
 import struct
 from array import array
 from collections.abc import Sequence
+from typing import Any
 
 from runner.core.dtypes import DType
 from runner.core.errors import Unsupported
 from runner.core.kernel import Scratch
 from runner.core.units import round_up
-from runner.cuda.card import Card, checked, driver
+from runner.cuda.card import Card, Function, checked, driver
 from runner.launch.program import Launch
 from runner.launch.recording import BLANKS
 
@@ -19,7 +20,7 @@ ALIGNMENT = 128  # bytes: kernels take their buffers to have it, as OpenCL's do
 _WORDS = dict(zip(BLANKS, [*range(8), 9], strict=True))
 _FILL = {False: struct.Struct("7Qff8xff8x").pack_into, True: struct.Struct("7Qdddd").pack_into}
 _MOST_GROUPS = 2**31 - 1, 65535, 65535
-_launch = driver.cuLaunchKernel
+_launch, _ATTRIBUTES = driver.cuLaunchKernelEx, driver.CUlaunchAttributeID
 
 
 def scratch_bytes(scratch: Scratch) -> int:
@@ -47,10 +48,11 @@ class Replay:
             ],
         )
         self._launches, table = [], self._table.buffer_info()[0]
-        self.digests = []
+        self.digests: list[str] = []
+        self._stream: int | None = None
         for launch in launches:
             function = card.function(launch.kernel)
-            self._launches.append(((function.handle, *_geometry(launch), 0), table))
+            self._launches.append((_configuration(launch, function), function.handle, table))
             self.digests.append(function.digest)
             table += 8 * len(launch.arguments)
 
@@ -62,11 +64,30 @@ class Replay:
         self._fill(
             self._words, 0, a, b, c, bias, room, second, third, x.real, x.imag, y.real, y.imag
         )
-        for head, table in self._launches:
+        if stream != self._stream:
+            self._stream = stream
+            for configuration, *_ in self._launches:
+                configuration.hStream = stream
+        for launch in self._launches:
             # A new thread has no current context, and with several cards it may be another's.
-            if not self._card.is_alone or _launch(*head, stream, table, 0)[0]:
+            if not self._card.is_alone or _launch(*launch, 0)[0]:
                 with self._card.current():
-                    checked(_launch(*head, stream, table, 0))
+                    checked(_launch(*launch, 0))
+
+
+def _configuration(launch: Launch, function: Function) -> Any:
+    made, (early, cluster) = driver.CUlaunchConfig(), (driver.CUlaunchAttribute() for _ in range(2))
+    sides = (f"{what}Dim{axis}" for what in ("grid", "block") for axis in "XYZ")
+    for side, count in zip(sides, _geometry(launch), strict=True):
+        setattr(made, side, count)
+    early.id = _ATTRIBUTES.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
+    early.value.programmaticStreamSerializationAllowed = 1
+    cluster.id = _ATTRIBUTES.CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION
+    cluster.value.clusterDim.x = launch.cluster
+    cluster.value.clusterDim.y = cluster.value.clusterDim.z = 1
+    if attributes := [early] * function.follows + [cluster] * (launch.cluster > 1):
+        made.attrs, made.numAttrs = attributes, len(attributes)
+    return made
 
 
 def _geometry(launch: Launch) -> tuple[int, ...]:

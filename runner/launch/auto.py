@@ -11,7 +11,7 @@ from runner.launch.naive import Naive
 from runner.launch.planning import plan_as_tuned
 from runner.launch.reduce import Reduce
 from runner.launch.simd import Simd
-from runner.launch.tensor import Tensor
+from runner.launch.tensor.kernel import Tensor
 from runner.runtime.rules import matching
 
 _KERNELS: dict[str, type[Kernel]] = {

@@ -1,13 +1,14 @@
 """`blocked`: the portable GPU kernel."""
 
 import functools
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from runner.core.errors import BadInput
-from runner.core.kernel import EVERYTHING, Builder, Kernel, Panel, Plan, Scratch
+from runner.core.kernel import EVERYTHING, Builder, Kernel, Panel, Plan, Scratch, View
 from runner.core.problem import Problem
-from runner.core.units import ceil_div
+from runner.core.units import ceil_div, round_up
 from runner.launch.adapters import in_real_form
 from runner.launch.fitting import (
     check_counts,
@@ -22,6 +23,7 @@ from runner.runtime.device import Facts
 from runner.runtime.rules import default_settings
 
 _GEOMETRY = ("tile_m", "tile_n", "tile_k", "item_m", "item_n", "slices")
+_SMALL_GROUP = 128
 _SECOND_LAUNCH = 2**21  # takes as long as this many of a compute unit's multiplications
 
 
@@ -68,6 +70,47 @@ def _estimate(facts: Facts, problem: Problem, setting: dict[str, Any]) -> tuple[
     return cost * per_k, count
 
 
+class _Programs:
+    """One for each way that the operands are aligned."""
+
+    def __init__(
+        self, builder: Builder, problem: Problem, file: str, defines: Mapping[str, object]
+    ) -> None:
+        # The real form of a complex B, or of a transposed A, is not in memory as quads.
+        real = problem.as_real
+        in_quads = (True,) * 3 if real == problem else (not problem.trans_a, False, True)
+
+        @functools.cache
+        def program(*aligned: bool) -> Program:
+            flags = zip("ABC", aligned, in_quads, strict=True)
+            own = {**defines, **{f"ALIGNED_{name}": all(both) for name, *both in flags}}
+            return Program(builder, problem, ["split_k.cl", file], own, real_form=True)
+
+        self._program = program
+        self.expected = program(*(real.shape(name)[-1] % 4 == 0 for name in "abc"))
+
+    def of(self, views: Sequence[View]) -> Program:
+        return self._program(*(view.aligned(4) for view in views))
+
+
+class SmallPlan(LaunchPlan):
+    def __init__(self, builder: Builder, problem: Problem) -> None:
+        super().__init__("blocked", {"item_m": 4, "item_n": 4, "small": True})
+        self._programs = _Programs(builder, problem, "blocked_small.cl", {})
+        most = self._programs.expected.largest_group("blocked_small")
+        self._items = min(_SMALL_GROUP, most, builder.device.facts.largest_sides[0])
+
+    def launches(self, a: Panel, b: Panel, c: Panel, alpha: complex, beta: complex) -> list[Launch]:
+        views, view = (a.view, b.view, c.view), c.view
+        size = round_up(
+            view.count * ceil_div(view.rows, 4) * ceil_div(view.columns, 4), self._items
+        )
+        arguments = *gemm_arguments(*views, alpha, beta, c.bias), a.view.columns, None, view.count
+        return [
+            self._programs.of(views).launch("blocked_small", (size,), (self._items,), *arguments)
+        ]
+
+
 class _BlockedPlan(LaunchPlan):
     def __init__(self, builder: Builder, problem: Problem, setting: dict[str, int]) -> None:
         facts, real = builder.device.facts, problem.as_real
@@ -79,19 +122,9 @@ class _BlockedPlan(LaunchPlan):
         shared = max(2 * tile_k * (tile_m + tile_n + 8), (slices - 1) * tile_m * tile_n)
         require_group(facts, what, (self._items,), shared * real.sum_dtype.itemsize)
 
-        # The real form of a complex B, or of a transposed A, is not in memory as quads.
-        in_quads = (True,) * 3 if real == problem else (not problem.trans_a, False, True)
-
-        @functools.cache
-        def program(*aligned: bool) -> Program:
-            defines: dict[str, object] = {key.upper(): value for key, value in geometry.items()}
-            for name, *flags in zip("ABC", aligned, in_quads, strict=True):
-                defines[f"ALIGNED_{name}"] = all(flags)
-            return Program(builder, problem, ["split_k.cl", "blocked.cl"], defines, real_form=True)
-
-        self._program = program
-        expected = program(*(real.shape(name)[-1] % 4 == 0 for name in "abc"))
-        require_launchable(facts, expected, "blocked", what, self._items)
+        defines = {key.upper(): value for key, value in geometry.items()}
+        self._programs = _Programs(builder, problem, "blocked.cl", defines)
+        require_launchable(facts, self._programs.expected, "blocked", what, self._items)
 
         parts = setting.get("parts") or _estimate(facts, real, setting)[1]
         self._split = SplitK(builder, problem, parts, tile_k, real_form=True)
@@ -102,7 +135,7 @@ class _BlockedPlan(LaunchPlan):
 
     def launches(self, a: Panel, b: Panel, c: Panel, alpha: complex, beta: complex) -> list[Launch]:
         views, depth = (a.view, b.view, c.view), a.view.columns
-        program = self._program(*(view.aligned(4) for view in views))
+        program = self._programs.of(views)
         tiles = c.view.count * self._tiles(c.view.rows, c.view.columns)
         size = tiles * self._items, self._split.parts(depth)
         arguments = *gemm_arguments(*views, alpha, beta, c.bias), *self._split.arguments(c)

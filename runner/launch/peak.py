@@ -1,5 +1,6 @@
 """Kernels that do nothing but arithmetic, or nothing at all, for `probe`."""
 
+import math
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -9,8 +10,8 @@ from runner.core.kernel import Builder
 from runner.core.problem import Problem
 from runner.core.units import power_of_two
 from runner.launch.program import Launch, Program, wide_vectors
-from runner.launch.tensor import Tensor
-from runner.launch.tensor_plan import BLOCK, ITEMS, LINE_BYTES, TensorPlan
+from runner.launch.tensor.direct import DirectPlan
+from runner.launch.tensor.kernel import Tensor
 
 _CHAINS, _STEP = 12, 16
 _WAVES = 16  # work-groups for each compute unit
@@ -34,13 +35,13 @@ def ordinary_peak(builder: Builder, dtype: str) -> Peak:
 def tensor_peak(builder: Builder, dtype: str) -> Peak:
     """Raises `Unsupported` where `kernel=tensor` would."""
     facts, problem = builder.device.facts, Problem(4096, 4096, 4096, dtype)
-    plan = _TensorProbe(builder, problem, Tensor().setting(facts, problem))
-    groups = facts.compute_units * _WAVES
-    out = _zeros(builder, groups * ITEMS * 8)
-    depth = LINE_BYTES // problem.dtype_of("a").itemsize
+    setting = Tensor().setting(facts, problem)
+    program = _TensorProbe(builder, problem, setting).program
+    groups, items = facts.compute_units * _WAVES, setting.items
+    out = _zeros(builder, groups * items * 8)
     return Peak(
-        lambda steps: plan.program.launch("arithmetic", (groups * ITEMS,), (ITEMS,), steps, out),
-        2 * groups * BLOCK * plan.setting.tile_n * depth,
+        lambda steps: program.launch("arithmetic", (groups * items,), (items,), steps, out),
+        2 * groups * math.prod(setting.tile) * setting.warps[2],
     )
 
 
@@ -48,9 +49,9 @@ def empty_launch(builder: Builder) -> Launch:
     return _program(builder, "float32")[0].launch("nothing", (1,), None)
 
 
-class _TensorProbe(TensorPlan):
-    def files(self, problem: Problem) -> list[str]:
-        return [*super().files(problem)[:-1], "tensor/probe.cl"]
+class _TensorProbe(DirectPlan):
+    def files(self) -> list[str]:
+        return [*super().files()[:-2], "tensor/probe.cl"]
 
 
 def _program(builder: Builder, dtype: str) -> tuple[Program, int, int]:

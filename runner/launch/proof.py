@@ -1,33 +1,17 @@
 """A trial on a small product, for kernels that lean on what a driver does not promise."""
 
 from collections.abc import Callable, Iterable, Mapping
-from contextlib import closing
-from dataclasses import replace
 
 import numpy as np
-import pyopencl as cl
 
-from runner.core.errors import Unsupported
-from runner.core.kernel import Builder
 from runner.core.problem import Array, Problem
-from runner.core.workspace import Workspace
 from runner.host import blas
-from runner.launch.adapters import in_real_form
-from runner.launch.tensor_plan import TensorPlan
 from runner.runtime import cache
 from runner.runtime.compiler import fingerprint
 from runner.runtime.device import Device
 
 _PASSED = "passed"
 TRIAL_SIDES = 296, 264, 600  # m, n and k: ragged, and deep enough to go round the ring
-
-
-def require_proof(builder: Builder, problem: Problem, plan: TensorPlan) -> None:
-    about = plan.program.source, plan.setting.form
-    if failure := failure_of(builder.device, about, lambda: _trial(builder, problem, plan)):
-        raise Unsupported(
-            f"kernel=tensor failed its trial on this driver ({failure}): use kernel=blocked"
-        )
 
 
 def failure_of(device: Device, about: Iterable[object], trial: Callable[[], str]) -> str | None:
@@ -41,27 +25,8 @@ def failure_of(device: Device, about: Iterable[object], trial: Callable[[], str]
     return None if device.findings[key] == _PASSED else device.findings[key]
 
 
-def _trial(builder: Builder, problem: Problem, plan: TensorPlan) -> str:
-    # The sides keep their remainders, since alignment chooses the program.
-    sides = problem.m, problem.n, problem.k
-    m, n, k = (least + side % 8 for least, side in zip(TRIAL_SIDES, sides, strict=True))
-    small = replace(problem, m=m, n=n, k=k, alpha=1.0, beta=0.0, batch=min(problem.batch, 2))
-    stored = trial_operands(small)
-    trial = in_real_form(small, type(plan)(builder, small, replace(plan.setting, parts=1)))
-    try:
-        with closing(Workspace(builder.device, small, lambda _: trial)) as space:
-            matrices = space.allocate()
-            for name in small.inputs:
-                matrices[name].write(stored[name]).wait()
-            space.compute()
-            matrices["c"].read(stored["c"]).wait()
-    except cl.Error as failure:
-        return str(failure)
-    return outcome(small, stored)
-
-
 def trial_operands(problem: Problem) -> dict[str, Array]:
-    """With a sparse row, for the second form of `tensor`. No sum cancels, however few there are."""
+    """With a sparse row, which `tensor` works out apart. No sum cancels, however few there are."""
     random, stored = np.random.default_rng(0), {}
     for name in problem.operands:
         dtype, (*rest, columns) = problem.type_of(name), problem.shape(name)

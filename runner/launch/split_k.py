@@ -8,7 +8,7 @@ from runner.core.problem import Problem
 from runner.core.units import ceil_div, power_of_two, round_up
 from runner.launch.program import Argument, Launch, epilogue_arguments, epilogue_program
 
-_MOST_PARTS = 65535  # the most work-groups that every GPU takes along dimension 1
+MOST_PARTS = 65535  # the most work-groups that every GPU takes along dimension 1
 
 
 def best_split(
@@ -41,7 +41,7 @@ class SplitK:
     ) -> None:
         self._width = problem.type.components if real_form else 1
         k, self._itemsize = problem.k * self._width, problem.sum_dtype.itemsize // self._width
-        self.depth = round_up(ceil_div(k, min(parts, _MOST_PARTS)), step)
+        self.depth = round_up(ceil_div(k, min(parts, MOST_PARTS)), step)
         if self.parts(k) > 1:
             self._program = epilogue_program(builder, problem, "add_partials.cl")
             most = min(256, self._program.largest_group("add_partials"))

@@ -1,0 +1,73 @@
+// The epilogue of multiply_tma.cl. Each warp puts its 16 rows into BOXES of local memory in turn, and
+// the TMA stores them while the next tile is multiplied. Where the old C is needed, or its rows are
+// not aligned for the TMA, a box takes the plain sums, and each lane finishes a column of it.
+
+#define OUT_BYTES (OUT_BITS / 8)
+#define OUT_BOX_BYTES (16 * BOX_ROW_BYTES)
+
+// A warp's part of C.
+typedef struct {
+  int top, left, product;
+  int rows, columns;  // that exist from there on
+  local uchar *boxes;
+} Target;
+
+INLINE local uchar *place_in_box(local uchar *box, int row, int byte) { return box + row * BOX_ROW_BYTES + (byte ^ row % 8 * 16); }
+
+#define AS_TEXT_(type) #type
+#define AS_TEXT(type) AS_TEXT_(type)
+
+// The box that starts at column `first`, in numbers of `bytes`. With `finishes`, after alpha and the bias.
+INLINE void fill_box(local uchar *box, int bytes, const float *sums, int first, bool finishes, float alpha, global const stored_c *bias, int columns) {
+  UNROLL for (int i = 0; i < BOX_ROW_BYTES / bytes / 2; i += 2) {
+    const int row = LANE / 4 + i / 2 % 2 * 8, column = i / 4 * 8 + LANE % 4 * 2;
+    const float beta = 0;
+    float2 pair = (float2)(sums[first / 2 + i], sums[first / 2 + i + 1]);
+    if (finishes) EPILOGUE(float2, pair, 0, bias && first + column < columns ? JOIN(OUT_FORMAT, _LOAD_VECTOR)(2, bias + first + column) : (float2)0);
+    if (bytes == 4) {
+      *(local float2 *)place_in_box(box, row, 4 * column) = pair;
+    } else {
+      uint word;
+      asm("cvt.rn." AS_TEXT(PTX_TYPE) "x2.f32 %0, %1, %2;" : "=r"(word) : "f"(pair.y), "f"(pair.x));
+      *(local uint *)place_in_box(box, row, 2 * column) = word;
+    }
+  }
+}
+
+// `turn` counts the boxes that this warp has filled.
+INLINE void store_by_tma(const float *sums, Target to, uint *turn, global const uchar *map, float alpha, global const stored_c *bias) {
+  UNROLL for (int first = 0; first < WARP_N; first += BOX_ROW_BYTES / OUT_BYTES) {
+    if (first >= to.columns) continue;
+    local uchar *box = to.boxes + (*turn)++ % BOXES * OUT_BOX_BYTES;
+    if (LANE == 0) STORES_WAIT(BOXES - 1);
+    sync_warp();
+    fill_box(box, OUT_BYTES, sums, first, true, alpha, bias, to.columns);
+    publish();
+    sync_warp();
+    if (LANE == 0) {
+      tma_store(map, to.left + first, to.top, to.product, box);
+      stores_commit();
+    }
+  }
+}
+
+INLINE void store_by_lanes(const float *sums, Target to, EPILOGUE_ARGUMENTS) {
+  c += INDEX(c, 0, (long)to.top, to.left + LANE) + to.product * c_step;
+  UNROLL for (int first = 0; first < WARP_N; first += 32) {
+    sync_warp();
+    fill_box(to.boxes, 4, sums, first, false, 1, 0, 0);
+    sync_warp();
+    if (first + LANE >= to.columns) continue;
+    const float added = BIAS_AT(0, to.left + first + LANE);
+    _Pragma("unroll 1") for (int row = 0; row < min(to.rows, 16); row += 4) {
+      global stored_c *at = c + row * c_stride + first;
+      float values[4];
+      UNROLL for (int i = 0; i < 4; i++) {
+        values[i] = *(local const float *)place_in_box(to.boxes, row + i, 4 * LANE);
+        EPILOGUE(float, values[i], row + i < to.rows ? LOAD_RESULT(at + i * c_stride) : 0, added);
+      }
+      UNROLL for (int i = 0; i < 4; i++)
+        if (row + i < to.rows) STORE_RESULT(values[i], at + i * c_stride);
+    }
+  }
+}

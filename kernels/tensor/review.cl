@@ -1,0 +1,147 @@
+// The float16 form runs on any finite data, and its sums are judged afterwards. A "doubtful" one is
+// worked out again in float64. If a tile has too many of them, all of it takes another form.
+//
+// Small elements. Once scaled, one below 2^-13 loses at most 4.2 x 2^-36 times the magnitude of what
+// it is multiplied by: in the split, in low(a) low(b), and in truncation. So a sum is safe if it is
+// at least 2^-12 of the other line's total: then all such losses come to 4.2 u of it.
+//
+// Exactness. Whole numbers whose products sum to at most 2^24 in magnitude give an exact result in
+// float32, as do such numbers times a power of two. The float16 form is exact there too, except where
+//   - both lines have more than 11 bits, since it leaves out low(a) low(b);
+//   - one has more than 23, which two halves do not hold;
+//   - one has more than 11 and the sum ends near 2^24, which the high halves alone may pass.
+//
+// Identities, one-hot rows and differences need all 24 bits of the other operand. Their lines are
+// LISTED, and their products are simply made again.
+
+#define SAFE_SHARE 0x1p-12f
+#define MOST_DOUBTFUL 32
+#define EXACT_UP_TO 0x1.01p24f  // with room for the error of the float16 form
+#define NEAR_THE_LIMIT 0x1.fep23f
+#define MOST_SUSPECTS 16  // of inexactness, that an item looks into
+#define MOST_TERMS 32     // that it looks at for each
+
+// The flags of all rows of a tile together are in the lowest byte, and those of its columns in the next.
+#define IN_ROWS(flag) (flag)
+#define IN_COLUMNS(flag) ((flag) << 8)
+#define IN_EITHER(flag) (IN_ROWS(flag) | IN_COLUMNS(flag))
+#define MANY_BITS (1 << 16)  // a WHOLE line has more than 11
+#define MAY_BE_INEXACT (IN_EITHER(WHOLE) | MANY_BITS)
+
+typedef struct {
+  Record records[2 * BLOCK];  // of our rows, then of our columns
+  double totals[ITEMS / WARP];
+  ushort doubtful[MOST_DOUBTFUL];  // row * BLOCK + column
+  uint count, flags;
+} Review;
+
+// Whether the first terms of an element already pass the limit of exactness.
+INLINE bool soon_passes(Copier *feed, local const Record *records, int row, int column) {
+  const Record x = records[row], y = records[BLOCK + column];
+  const float limit = ldexp(EXACT_UP_TO, x.grain + x.exponent + y.grain + y.exponent);
+  float total = 0;
+  for (int first = 0; first < MOST_TERMS && total <= limit; first += UNIT) {
+    const Unit from_a = load_unit(feed->a.operand, row, first, feed->depth);
+    const Unit from_b = load_unit(feed->b.operand, column, first, feed->depth);
+    UNROLL for (int i = 0; i < UNIT; i++) total += fabs(from_a.values[i] * from_b.values[i]);
+  }
+  return total > limit;
+}
+
+INLINE bool may_be_inexact(Record row, Record column, float size) {
+  const float grain = power_of_two(max(row.grain + column.grain, -126));
+  const int fewer = min(row.bits, column.bits), more = max(row.bits, column.bits);
+  const bool at_risk = fewer > 11 || more > 23 || (more > 11 && size > NEAR_THE_LIMIT * grain);
+  return row.flags & column.flags & WHOLE && at_risk && size < EXACT_UP_TO * grain;
+}
+
+INLINE bool may_be_lost(Record row, Record column, float size) {
+  return size < SAFE_SHARE * ((row.flags & LOSSY ? column.total : 0) + (column.flags & LOSSY ? row.total : 0));
+}
+
+// A bit for each of an item's sums that `test` holds for. Lines past the edge have no flags.
+#define SUMS_THAT(test, found) \
+  UNROLL for (int i = 0; i < SUMS; i++) { \
+    const Record row = review->records[ROW_OF(i)], column = review->records[BLOCK + COLUMN_OF(i)]; \
+    found |= (ulong)(test(row, column, fabs(sums[i])) && !((row.flags | column.flags) & LISTED)) << i; \
+  }
+#define FOR_EACH_BIT(bits) for (ulong rest = bits, i; i = 63 - clz(rest & -rest), rest; rest &= rest - 1)
+
+// Lists the doubtful sums, and says whether they are few enough.
+INLINE bool passes_review(const float *sums, local Review *review, Copier *feed) {
+  const uint flags = review->flags;
+  if (!(flags & IN_EITHER(LOSSY)) && (flags & MAY_BE_INEXACT) != MAY_BE_INEXACT) return true;
+  ulong doubtful = 0, suspects = 0;
+  if (flags & IN_EITHER(LOSSY)) SUMS_THAT(may_be_lost, doubtful)
+  if ((flags & MAY_BE_INEXACT) == MAY_BE_INEXACT) SUMS_THAT(may_be_inexact, suspects)
+  if (popcount(suspects) > MOST_SUSPECTS) doubtful |= suspects;
+  FOR_EACH_BIT(suspects & ~doubtful)
+    if (!soon_passes(feed, review->records, ROW_OF((int)i), COLUMN_OF((int)i))) doubtful |= 1ul << i;
+
+  if (doubtful) {
+    uint place = atomic_add(&review->count, (uint)popcount(doubtful));
+    FOR_EACH_BIT(doubtful)
+      if (place < MOST_DOUBTFUL) review->doubtful[place++] = ROW_OF((int)i) * BLOCK + COLUMN_OF((int)i);
+  }
+  MEET(ITEMS);
+  return review->count <= MOST_DOUBTFUL;
+}
+
+// Two scales together may be out of float32's range, though the result is not.
+INLINE void undo_scales(float *sums, local const Review *review) {
+#define EXPONENT_OF_SUM(i) (review->records[ROW_OF(i)].exponent + review->records[BLOCK + COLUMN_OF(i)].exponent)
+  if (review->flags & IN_EITHER(LARGE | TINY)) {
+    UNROLL for (int i = 0; i < SUMS; i++) sums[i] = sums[i] * power_of_two(EXPONENT_OF_SUM(i) >> 1) * power_of_two(EXPONENT_OF_SUM(i) + 1 >> 1);
+  } else {
+    UNROLL for (int i = 0; i < SUMS; i++) sums[i] *= power_of_two(EXPONENT_OF_SUM(i));
+  }
+}
+
+INLINE double term_of(Copier *feed, int row, int column, int i) {
+  return (double)value_at(feed->a.operand, row, i) * value_at(feed->b.operand, column, i);
+}
+
+// A sum that is NaN has met one in the other line, and stays.
+INLINE void redo_listed(local float *tile, int first_row, local const Record *records, Copier *feed) {
+  const int column = ID % BLOCK, step = ITEMS / BLOCK;
+  const Record own = records[BLOCK + column];
+  _Pragma("unroll 1") for (int first = ID / BLOCK; first < PASS_ROWS; first += 8 * step) {
+    float4 factors[8];
+    bool wanted[8];
+    UNROLL for (int j = 0; j < 8; j++) {
+      const int row = first_row + first + j * step;
+      const Record list = records[row].flags & LISTED ? records[row] : own;
+      wanted[j] = list.flags & LISTED && row < feed->a.count && column < feed->b.count;
+      factors[j] = 0;
+      if (wanted[j]) factors[j].lo = (float2)(value_at(feed->a.operand, row, list.first), value_at(feed->b.operand, column, list.first));
+      if (wanted[j] && list.last != list.first)
+        factors[j].hi = (float2)(value_at(feed->a.operand, row, list.last), value_at(feed->b.operand, column, list.last));
+    }
+    UNROLL for (int j = 0; j < 8; j++) {
+      local float *sum = tile + (first + j * step) * TILE_PITCH + column;
+      if (wanted[j] && !isnan(*sum)) *sum = (double)factors[j].x * factors[j].y + (double)factors[j].z * factors[j].w;
+    }
+  }
+  MEET(ITEMS);
+}
+
+INLINE void redo_doubtful(local float *tile, int first_row, local Review *review, Copier *feed) {
+  for (uint each = 0; each < review->count; each++) {
+    const int row = review->doubtful[each] / BLOCK, column = review->doubtful[each] % BLOCK;
+    if (row / PASS_ROWS != first_row / PASS_ROWS) continue;
+    double total = 0;
+    _Pragma("unroll 1") for (int first = ID; first < feed->depth; first += 16 * ITEMS)
+      UNROLL for (int i = 0; i < 16 * ITEMS; i += ITEMS) {
+        const double term = term_of(feed, row, column, min(first + i, feed->depth - 1));
+        total += first + i < feed->depth ? term : 0;
+      }
+    total = warp_total(total);
+    if (ID % WARP == 0) review->totals[ID / WARP] = total;
+    MEET(ITEMS);
+    if (ID == 0) {
+      for (int warp = 1; warp < ITEMS / WARP; warp++) total += review->totals[warp];
+      tile[(row - first_row) * TILE_PITCH + column] = total;
+    }
+    MEET(ITEMS);
+  }
+}

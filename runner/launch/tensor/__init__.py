@@ -1,0 +1,1 @@
+"""`tensor`: NVIDIA's tensor cores, at the full accuracy of the dtype."""

@@ -1,0 +1,27 @@
+"""The one launch of `multiply_direct.cl`."""
+
+from runner.core.kernel import Builder, Panel
+from runner.core.problem import Problem
+from runner.launch.program import Launch
+from runner.launch.tensor.plan import TensorPlan
+from runner.launch.tensor.setting import Setting
+
+_BFLOAT16_PRODUCTS = 6
+
+
+class DirectPlan(TensorPlan):
+    def __init__(self, builder: Builder, problem: Problem, setting: Setting) -> None:
+        splits = problem.type.bits == 32
+        forms = ["planes", "engine_mma", "form_bfloat16", "form_float64"]
+        self.pieces = ["feed_copy", *(forms if splits else ["engine_mma"])]
+        self.pieces += ["epilogue", "multiply_direct"]
+        super().__init__(builder, problem, setting)
+        if splits and self.ceiling:
+            self.params["form"] = "bfloat16"
+            self.ceiling = self.ceiling._replace(products=_BFLOAT16_PRODUCTS)
+
+    def launches(self, a: Panel, b: Panel, c: Panel, alpha: complex, beta: complex) -> list[Launch]:
+        program = self._program(*self._variant(a.view, b.view))
+        size, group = self._size(c.view, a.view.columns), (self.setting.items, 1)
+        arguments = self._arguments(a.view, b.view, c, alpha, beta)
+        return [program.launch("multiply", size, group, *arguments)]

@@ -1,0 +1,78 @@
+"""The two launches of a large float32 product: `pack.cl`, and `multiply_packed.cl`."""
+
+import pyopencl as cl
+
+from runner.core.kernel import Builder, Panel, Scratch, View
+from runner.core.problem import Problem
+from runner.core.units import ceil_div, power_of_two, round_up
+from runner.launch.program import Argument, Launch, matrix_arguments
+from runner.launch.tensor.plan import TensorPlan
+from runner.launch.tensor.setting import WARP, Setting
+
+BLOCK, _RECORD_BYTES, _UNIT = 128, 16, 8  # as in `layout.cl`
+_PACKERS = 512  # as in `pack.cl`
+_HEIGHT_ACROSS = 16  # its lines, where those lie across k
+
+
+class PackedPlan(TensorPlan):
+    def __init__(self, builder: Builder, problem: Problem, setting: Setting) -> None:
+        feed = ["mbarrier", "feed_bulk"] if setting.wgmma else ["feed_staged"]
+        self.pieces = ["layout", "pack", "ring", *feed, "feed_copy", "planes", "engine_mma"]
+        self.pieces += ["form_float16", "form_bfloat16", "form_float64"]
+        self.pieces += ["epilogue", "review", "multiply_packed"]
+        super().__init__(builder, problem, setting)
+        self.params |= {"form": "float16", "pack_loads": setting.pack_loads}
+
+    def scratch(self, rows: int, columns: int, depth: int, count: int = 1) -> Scratch:
+        a, b = (
+            self._count(name, count) * self._packed_bytes(lines, depth, self._parts_up_to(depth))
+            for name, lines in (("a", rows), ("b", columns))
+        )
+        return super().scratch(rows, columns, depth, count)._replace(a=a, b=b)
+
+    def launches(self, a: Panel, b: Panel, c: Panel, alpha: complex, beta: complex) -> list[Launch]:
+        size, group = self._size(c.view, a.view.columns), (self.setting.items, 1)
+        arguments = self._arguments(a.view, b.view, c, alpha, beta)
+        arguments += *self._packed(a.view, a.scratch), *self._packed(b.view.flipped(), b.scratch)
+        program = self._program(*self._variant(a.view, b.view))
+        return [program.launch("multiply", size, group, *arguments)]
+
+    def packing(self, a: Panel | None, b: Panel | None) -> list[Launch]:
+        """One launch for either operand or both. Each part of k has its own scales."""
+        sides = {"a": a, "b": b and b._replace(view=b.view.flipped())}  # both as lines x depth
+        depth = next(side.view.columns for side in sides.values() if side)
+        part, parts = self._split(depth)
+        groups, arguments = dict.fromkeys(sides, 0), list[Argument]()
+        for name, side in sides.items():
+            if side is None:
+                arguments += [0, None, 0, 0, 0, None, 0, 1]
+                continue
+            view, height = side.view, self._height(side.view, min(part, depth))
+            groups[name] = view.count * ceil_div(view.rows, height)
+            arguments += [
+                view.rows,
+                *matrix_arguments(view),
+                *self._packed(view, side.scratch),
+                height,
+            ]
+        size = sum(groups.values()) * _PACKERS, parts
+        return [
+            self.program.launch("pack", size, (_PACKERS, 1), depth, part, groups["b"], *arguments)
+        ]
+
+    def _packed_bytes(self, lines: int, depth: int, parts: int) -> int:
+        """Of one matrix, in whole blocks."""
+        line_bytes = round_up(depth, self._step) * self._itemsize + parts * _RECORD_BYTES
+        return round_up(lines, BLOCK) * line_bytes
+
+    def _packed(self, lines: View, scratch: cl.Buffer | None) -> tuple[Argument, ...]:
+        """The values of PACKED in `layout.cl`, for an operand as lines x depth."""
+        step = self._packed_bytes(lines.rows, lines.columns, self._split(lines.columns)[1])
+        return scratch, step * (lines.count > 1)
+
+    def _height(self, lines: View, depth: int) -> int:
+        """The lines in a packing group: enough for wide reads, and for a few loads by each item."""
+        if lines.transposed:
+            return _HEIGHT_ACROSS
+        wanted = _PACKERS * self.setting.pack_loads * _UNIT // depth
+        return power_of_two(min(wanted, _PACKERS // WARP))

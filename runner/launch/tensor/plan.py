@@ -1,0 +1,98 @@
+"""What the plans of `tensor` share: their programs, their tiles, and split-k."""
+
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+import pyopencl as cl
+
+from runner.core.ceiling import Ceiling
+from runner.core.errors import Unsupported
+from runner.core.kernel import Builder, Panel, Scratch, View
+from runner.core.problem import Problem
+from runner.core.units import ceil_div, round_up
+from runner.launch.program import Argument, LaunchPlan, Program, gemm_arguments
+from runner.launch.split_k import MOST_PARTS
+from runner.launch.tensor.setting import Setting
+
+PIECE_BYTES = 16  # that cp.async, the TMA and the widest loads move at a time
+_NOWHERE: Any = None
+
+
+class TensorPlan(LaunchPlan):
+    """For a complex problem, its views are to be those of the real form."""
+
+    pieces: Sequence[str]  # its files in `kernels/tensor`, after those that all have
+
+    def __init__(self, builder: Builder, problem: Problem, setting: Setting) -> None:
+        real = problem.as_real
+        self.setting, self._units = setting, builder.device.facts.compute_units
+        self._itemsize, self._sum_bytes = real.dtype_of("a").itemsize, real.sum_dtype.itemsize
+        self._shared, self._piece = problem.broadcast, PIECE_BYTES // self._itemsize
+        self._step = setting.steps_per_wait * setting.tile[2]  # a part is a multiple of this
+        self._most_parts = min(setting.parts, MOST_PARTS, ceil_div(real.k, self._step))
+
+        params = {"engine": setting.engine, "feed": setting.feed, "parts": self._split(real.k)[1]}
+        params |= {"tile_m": setting.tile[0], "tile_n": setting.tile[1], "band": setting.band}
+        super().__init__("tensor", params)
+        self.ceiling = Ceiling.of(problem, tensor_cores=True)
+
+        self._program = functools.cache(functools.partial(self._build, builder, problem))
+        try:
+            stored = (View.of(_NOWHERE, real.shape(name), 0) for name in "ab")
+            self.program = self._program(*self._variant(*stored))
+        except cl.Error as error:
+            raise Unsupported(
+                f"this driver cannot build kernel=tensor ({error}): use kernel=blocked"
+            ) from None
+
+    def files(self) -> list[str]:
+        names = ["ptx", "operands", "tile", "parts", *["engine_wgmma"] * self.setting.wgmma]
+        return ["split_k.cl", *(f"tensor/{name}.cl" for name in [*names, *self.pieces])]
+
+    def _variant(self, a: View, b: View) -> tuple[tuple[str, object], ...]:
+        """The macros that depend on the operands."""
+        of_a, of_b = a.aligned(self._piece), b.aligned(self._piece)
+        if self._itemsize > 2:  # then one program serves any that are not both aligned
+            of_a = of_b = of_a and of_b
+        return ("ALIGNED_A", of_a), ("ALIGNED_B", of_b)
+
+    def _build(self, builder: Builder, problem: Problem, *variant: tuple[str, object]) -> Program:
+        setting = self.setting
+        edits = [(".target sm_90", ".target sm_90a"), ("//90a ", "")] * (setting.engine == "wgmma")
+        if setting.resident > 1:  # which OpenCL C has no attribute for
+            edits.append((".reqntid", f".minnctapersm {setting.resident}\n.reqntid"))
+        # Batches share the program, since it takes seconds to build.
+        defines = setting.macros | {"PTX_TYPE": problem.type.ptx, "BATCHED": True} | dict(variant)
+        return Program(builder, problem, self.files(), defines, edits, real_form=True)
+
+    def scratch(self, rows: int, columns: int, depth: int, count: int = 1) -> Scratch:
+        """As `parts.cl` lays it out."""
+        setting, parts = self.setting, self._parts_up_to(depth)
+        own = setting.tile[0] // setting.passes * setting.tile[1] * self._sum_bytes
+        each = round_up(8 * parts, 128) + parts * round_up(own, setting.items * PIECE_BYTES)
+        return Scratch(c=(parts > 1) * count * setting.tiles(rows, columns) * setting.passes * each)
+
+    def _split(self, depth: int) -> tuple[int, int]:
+        """The depth of a part, and the number of parts."""
+        part = round_up(ceil_div(depth, self._most_parts), self._step)
+        return part, ceil_div(depth, part)
+
+    def _parts_up_to(self, depth: int) -> int:
+        """The most that this depth or a smaller one is split into."""
+        return min(self._most_parts, ceil_div(depth, self._step))
+
+    def _count(self, name: str, count: int) -> int:
+        return 1 if name == self._shared else count
+
+    def _arguments(
+        self, a: View, b: View, c: Panel, alpha: complex, beta: complex
+    ) -> tuple[Argument, ...]:
+        """Those that every `multiply` starts with."""
+        product = gemm_arguments(a, b, c.view, alpha, beta, c.bias)
+        return *product, self._split(a.columns)[0], c.scratch
+
+    def _size(self, c: View, depth: int) -> tuple[int, int]:
+        """With a work-group for each part of each tile."""
+        tiles = c.count * self.setting.tiles(c.rows, c.columns)
+        return tiles * self.setting.items, self._split(depth)[1]

@@ -1,0 +1,65 @@
+"""One member of `tensor`'s family of kernels."""
+
+import math
+from dataclasses import dataclass
+
+from runner.core.units import ceil_div
+
+WARP = 32
+
+
+@dataclass(frozen=True)
+class Setting:
+    """`kernels/tensor/tiles.toml` gives and explains these."""
+
+    engine: str
+    feed: str
+    tile: tuple[int, int, int]
+    warps: tuple[int, int, int]
+    stages: int
+    wgmma: bool = False
+    resident: int = 1
+    passes: int = 1
+    boxes: int = 0
+    pairs: bool = False
+    band: int = 12
+    parts: int = 1
+    packed_stages: int = 1
+    flush: int = 1
+    steps_per_wait: int = 1
+    pack_loads: int = 4
+
+    @property
+    def items(self) -> int:
+        """Those that multiply."""
+        return WARP * math.prod(self.warps)
+
+    @property
+    def sums(self) -> int:
+        """The accumulators of an item."""
+        return self.tile[0] * self.tile[1] * self.warps[2] // self.items
+
+    def tiles(self, rows: int, columns: int) -> int:
+        """In one product. A pair has two, also at the lower edge."""
+        tall = 1 + self.pairs
+        return ceil_div(rows, tall * self.tile[0]) * tall * ceil_div(columns, self.tile[1])
+
+    @property
+    def macros(self) -> dict[str, object]:
+        names = ["stages", "wgmma", "passes", "boxes", "pairs", "band"]
+        names += "packed_stages", "flush", "steps_per_wait"
+        macros = {name.upper(): getattr(self, name) for name in names}
+        macros |= zip(("TILE_M", "TILE_N", "TILE_K"), self.tile, strict=True)
+        macros |= zip(("WARPS_M", "WARPS_N", "SLICES"), self.warps, strict=True)
+        macros |= {"HOPPER": self.engine == "wgmma", "PACKS": self.feed == "packed"}
+        return macros | (self._operands() if self.wgmma else {})
+
+    def _operands(self) -> dict[str, object]:
+        """Those that `engine_wgmma.cl` leaves to the host."""
+        sums = range(self.sums)
+        return {
+            "WGMMA_SHAPE": f'"m64n{2 * self.sums}k16"',
+            "ACCUMULATORS": '"' + ",".join(f"%{i}" for i in sums) + '"',
+            "BIND(d)": ", ".join(f'"+f"((d)[{i}])' for i in sums),
+            **{f"INPUT_{i}": f'"%{self.sums + i}"' for i in range(6)},
+        }
