@@ -19,13 +19,13 @@ INLINE void load_matrices(uint *words, local const void *row, bool transposed) {
       : "+f"((d)[0]), "+f"((d)[1]), "+f"((d)[2]), "+f"((d)[3]) : "r"((a)[0]), "r"((a)[1]), "r"((a)[2]), "r"((a)[3]), "r"(b0), "r"(b1))
 #define MMA(type, d, a, b0, b1) MMA_(type, d, a, b0, b1)
 
-// A slice of 16-bit numbers. `fragment(words, is_b, first_line)` loads 16 lines of it.
+// A slice of 16-bit numbers. `fragment(words, is_b, first_line)` loads 16 of the warp's lines.
 #define MULTIPLY_FRAGMENTS(sums, fragment) \
   uint from_a[DOWN][4]; \
-  UNROLL for (int down = 0; down < DOWN; down++) fragment(from_a[down], false, WARP_TOP + 16 * down); \
+  UNROLL for (int down = 0; down < DOWN; down++) fragment(from_a[down], false, 16 * down); \
   UNROLL for (int across = 0; across < ACROSS; across += 2) { \
     uint from_b[4]; \
-    fragment(from_b, true, WARP_LEFT + 8 * across); \
+    fragment(from_b, true, 8 * across); \
     UNROLL for (int i = 0; i < 2 * DOWN; i++) \
       MMA(PTX_TYPE, sums + SUM_OF_PIECE(i / 2, across + i % 2), from_a[i / 2], from_b[i % 2], from_b[i % 2 + 2]); \
   }
@@ -33,8 +33,8 @@ INLINE void load_matrices(uint *words, local const void *row, bool transposed) {
 #if BITS == 16
 
 INLINE void raw_fragment(uint *words, Raw x, int first_line, int first) {
-  if (x.side.operand.along_k) load_matrices(words, raw_at(x, first_line + LANE % 16, first + LANE / 16 * 8), false);
-  else load_matrices(words, raw_at(x, first_line + LANE / 8 % 2 * 8, first + LANE % 8 + LANE / 16 * 8), true);
+  if (x.side.operand.along_k) load_matrices(words, raw_at(moved(x, LANE % 16, LANE / 16 * 8), first_line, first), false);
+  else load_matrices(words, raw_at(moved(x, LANE / 8 % 2 * 8, LANE % 8 + LANE / 16 * 8), first_line, first), true);
 }
 
 // 16 deep.
@@ -45,12 +45,22 @@ INLINE void multiply_narrow(float *sums, Raw a, Raw b, int first) {
 
 #else
 
-// 8 deep. Any order of k will do if A and B agree, so each lane takes two neighbours.
+// This lane's two elements of a line, in a slice that is 8 deep. Any two will do if A and B agree,
+// so they are those that avoid bank conflicts and moves between registers.
+INLINE double2 own_doubles(Raw x, int line, int first) {
+#if BITS == 32
+  return convert_double2(pair_at(at_own_pair(x), line, first));
+#else
+  const Raw own = moved(x, LANE / 4, LANE % 4);
+  return (double2)(*raw_at(own, line, first), *raw_at(own, line, first + 4)) * sign_of(x.side.operand.is_b, LANE / 4, LANE);
+#endif
+}
+
 INLINE void multiply_double(double *sums, Raw a, Raw b, int first) {
   double2 from_a[2 * DOWN];
-  UNROLL for (int i = 0; i < 2 * DOWN; i++) from_a[i] = convert_double2(pair_at(a, WARP_TOP + 8 * i + LANE / 4, first + LANE % 4 * 2));
+  UNROLL for (int i = 0; i < 2 * DOWN; i++) from_a[i] = own_doubles(a, 8 * i, first);
   UNROLL for (int across = 0; across < ACROSS; across++) {
-    const double2 from_b = convert_double2(pair_at(b, WARP_LEFT + 8 * across + LANE / 4, first + LANE % 4 * 2));
+    const double2 from_b = own_doubles(b, 8 * across, first);
     UNROLL for (int down = 0; down < DOWN; down++) {
       double *d = sums + SUM_OF_PIECE(down, across);
       const double2 upper = from_a[2 * down], lower = from_a[2 * down + 1];
@@ -76,10 +86,10 @@ INLINE void multiply_double(double *sums, Raw a, Raw b, int first) {
 // 16 deep. Tensor cores truncate as they add, so the products join the sums in a rounded addition.
 INLINE void multiply_planes(float *sums, Raw a, Raw b, int first) {
   uint from_a[DOWN][12];
-  UNROLL for (int down = 0; down < DOWN; down++) split_fragment(from_a[down], a, WARP_TOP + 16 * down, 16, first);
+  UNROLL for (int down = 0; down < DOWN; down++) split_fragment(from_a[down], a, 16 * down, 16, first);
   UNROLL for (int across = 0; across < ACROSS; across++) {
     uint from_b[6];
-    split_fragment(from_b, b, WARP_LEFT + 8 * across, 8, first);
+    split_fragment(from_b, b, 8 * across, 8, first);
     UNROLL for (int down = 0; down < DOWN; down++) {
       float recent[4] = {0, 0, 0, 0};
       UNROLL for (int i = 0; i < 6; i++)
@@ -95,7 +105,7 @@ INLINE void multiply_planes(float *sums, Raw a, Raw b, int first) {
 
 INLINE void multiply_slice(float *sums, local const uchar *a, int a_slice, local const uchar *b, int b_slice) {
 #define PACKED_FRAGMENT(words, is_b, first_line) \
-  load_matrices(words, (is_b ? b : a) + (first_line) * 128 + \
+  load_matrices(words, (is_b ? b + WARP_LEFT * 128 : a + WARP_TOP * 128) + (first_line) * 128 + \
                 chunk_at(is_b ? ALONG_B : ALONG_A, LANE % 16, 2 * (is_b ? b_slice : a_slice) + LANE / 16), false)
   MULTIPLY_FRAGMENTS(sums, PACKED_FRAGMENT)
 }

@@ -1,10 +1,15 @@
 // How a finished tile reaches C. It goes through local memory, where it takes the ring's place, in
 // PASSES of some rows each. That turns scattered accumulators into whole rows.
+//
+// With SWAPPED, the host has exchanged A and B, so that a wide B takes the side of the tensor cores
+// that is 64 long. The tile is then C's transpose, and is turned back here.
 
-#define PASS_ROWS (TILE_M / PASSES)
-#define TILE_PITCH (TILE_N + 8)
+#define OUT_M (SWAPPED ? TILE_N : TILE_M)
+#define OUT_N (SWAPPED ? TILE_M : TILE_N)
+#define PASS_ROWS (OUT_M / PASSES)
+#define TILE_PITCH (OUT_N + (SWAPPED ? 4 : 8))
 #define PASS_BYTES (SLICES * PASS_ROWS * TILE_PITCH * sizeof(real))
-#define BUNCHES CEIL_DIV(PASS_ROWS * TILE_N / BUNCH, ITEMS)  // of an item, in a pass
+#define BUNCHES CEIL_DIV(PASS_ROWS * OUT_N / BUNCH, ITEMS)  // of an item, in a pass
 
 INLINE Parts parts_of_pass(global uchar *scratch, int pass) {
   return parts_of(scratch, (long)get_group_id(0) * PASSES + pass, BUNCHES * ITEMS * 16);
@@ -17,9 +22,13 @@ INLINE void begin_passes(global uchar *scratch) {
 // After a barrier, since the ring may be in use until then.
 INLINE void gather_rows(local real *tile, const real *sums, int pass) {
   if (PASSES == 1 || WARP_TOP / PASS_ROWS == pass) {
-    tile += (OWN_SLICE - pass) * PASS_ROWS * TILE_PITCH;
-    UNROLL for (int i = 0; i < SUMS; i += 2)
-      *(local VECTOR(2) *)(tile + ROW_OF(i) * TILE_PITCH + COLUMN_OF(i)) = (VECTOR(2))(sums[i], sums[i + 1]);
+    const int down = SWAPPED ? 1 : TILE_PITCH, across = SWAPPED ? TILE_PITCH : 1;
+    tile += (OWN_SLICE - pass) * PASS_ROWS * TILE_PITCH + ROW_OF(0) * down + COLUMN_OF(0) * across;
+    UNROLL for (int i = 0; i < SUMS; i += 2) {
+      local real *to = tile + (ROWS_PAST_FIRST(i) * down + COLUMNS_PAST_FIRST(i) * across);
+      if (SWAPPED) to[0] = sums[i], to[across] = sums[i + 1];
+      else *(local VECTOR(2) *)to = (VECTOR(2))(sums[i], sums[i + 1]);
+    }
   }
   MEET(ITEMS);
 }
@@ -27,7 +36,7 @@ INLINE void gather_rows(local real *tile, const real *sums, int pass) {
 // Adds up the slices, and then the parts of split-k. Says whether these rows are ours to store.
 INLINE bool total_rows(local real *tile, Parts parts, local uint *is_last) {
   if (SLICES == 1 && !IS_SPLIT) return true;
-  const uint across = TILE_N / BUNCH, all = PASS_ROWS * across;
+  const uint across = OUT_N / BUNCH, all = PASS_ROWS * across;
 #define OWN_BUNCH(i, slice) *(local bunch *)(tile + ((slice) * PASS_ROWS + (ID + i * ITEMS) / across) * TILE_PITCH + (ID + i * ITEMS) % across * BUNCH)
 #define HAS_BUNCH(i) (all % ITEMS == 0 || ID + i * ITEMS < all)
   bunch values[BUNCHES];
@@ -36,7 +45,7 @@ INLINE bool total_rows(local real *tile, Parts parts, local uint *is_last) {
     UNROLL for (int slice = 0; slice < SLICES; slice++)
       if (HAS_BUNCH(i)) values[i] += OWN_BUNCH(i, slice);
   }
-  if (!join_parts(values, BUNCHES, parts, is_last)) return false;
+  if (!join_parts(values, BUNCHES, true, parts, is_last)) return false;
   UNROLL for (int i = 0; i < BUNCHES; i++)
     if (HAS_BUNCH(i)) OWN_BUNCH(i, 0) = values[i];
   MEET(ITEMS);
@@ -46,7 +55,7 @@ INLINE bool total_rows(local real *tile, Parts parts, local uint *is_last) {
 // An item keeps to its `width` columns, and takes up to eight rows at a time. Beta is looked at
 // outside the loop, so that the stores follow one another at once.
 #define FOR_OWN_ROWS(type, width, before, store) \
-  const uint across = TILE_N / (width), step = ITEMS / across, together = MIN(CEIL_DIV(PASS_ROWS, step), 8); \
+  const uint across = OUT_N / (width), step = ITEMS / across, together = MIN(CEIL_DIV(PASS_ROWS, step), 8); \
   const int column = ID % across * (width); \
   if (ID >= step * across || left + column >= n) return; \
   before; \
@@ -76,4 +85,5 @@ INLINE void emit_rows(local const real *tile, long top, long left, long m, long 
 // The rest of a pass, after `gather_rows`. It uses the names of a kernel that multiplies.
 #define FINISH_ROWS(tile, pass, is_last) \
   if (total_rows(tile, parts_of_pass(scratch, pass), is_last)) \
-    emit_rows(tile, top + (pass) * PASS_ROWS, left, m, n, alpha, beta, c, c_offset, c_stride, 0, bias, bias_offset, 0, 0)
+    emit_rows(tile, (SWAPPED ? left : top) + (pass) * PASS_ROWS, SWAPPED ? top : left, SWAPPED ? n : m, SWAPPED ? m : n, \
+              alpha, beta, c, c_offset, c_stride, 0, bias, bias_offset, 0, 0)

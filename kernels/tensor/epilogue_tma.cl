@@ -14,16 +14,23 @@ typedef struct {
 
 INLINE local uchar *place_in_box(local uchar *box, int row, int byte) { return box + row * BOX_ROW_BYTES + (byte ^ row % 8 * 16); }
 
+INLINE float2 from_lane(float2 pair, int lane) {
+  float low = pair.x, high = pair.y;
+  asm("shfl.sync.idx.b32 %0, %0, %2, 31, 0xffffffff; shfl.sync.idx.b32 %1, %1, %2, 31, 0xffffffff;" : "+f"(low), "+f"(high) : "r"(lane));
+  return (float2)(low, high);
+}
+
 #define AS_TEXT_(type) #type
 #define AS_TEXT(type) AS_TEXT_(type)
 
-// The box that starts at column `first`, in numbers of `bytes`. With `finishes`, after alpha and the bias.
-INLINE void fill_box(local uchar *box, int bytes, const float *sums, int first, bool finishes, float alpha, global const stored_c *bias, int columns) {
+// The box that starts at column `first`, in numbers of `bytes`. With `finishes`, after alpha and
+// the bias, of which each lane holds a pair in every 64 columns.
+INLINE void fill_box(local uchar *box, int bytes, const float *sums, int first, bool finishes, float alpha, const float2 *biases) {
   UNROLL for (int i = 0; i < BOX_ROW_BYTES / bytes / 2; i += 2) {
     const int row = LANE / 4 + i / 2 % 2 * 8, column = i / 4 * 8 + LANE % 4 * 2;
     const float beta = 0;
     float2 pair = (float2)(sums[first / 2 + i], sums[first / 2 + i + 1]);
-    if (finishes) EPILOGUE(float2, pair, 0, bias && first + column < columns ? JOIN(OUT_FORMAT, _LOAD_VECTOR)(2, bias + first + column) : (float2)0);
+    if (finishes) EPILOGUE(float2, pair, 0, from_lane(biases[first / 64], (first % 64 + column) / 2));
     if (bytes == 4) {
       *(local float2 *)place_in_box(box, row, 4 * column) = pair;
     } else {
@@ -36,12 +43,15 @@ INLINE void fill_box(local uchar *box, int bytes, const float *sums, int first, 
 
 // `turn` counts the boxes that this warp has filled.
 INLINE void store_by_tma(const float *sums, Target to, uint *turn, global const uchar *map, float alpha, global const stored_c *bias) {
-  UNROLL for (int first = 0; first < WARP_N; first += BOX_ROW_BYTES / OUT_BYTES) {
+  float2 biases[CEIL_DIV(WARP_N, 64)];
+  UNROLL for (int i = 0, column = 2 * LANE; i < WARP_N / 64; i++, column += 64)
+    biases[i] = BIAS && bias && column < to.columns ? JOIN(OUT_FORMAT, _LOAD_VECTOR)(2, bias + column) : (float2)0;
+  UNROLL for (int first = 0; first < WARP_N / 64 * 64; first += BOX_ROW_BYTES / OUT_BYTES) {
     if (first >= to.columns) continue;
     local uchar *box = to.boxes + (*turn)++ % BOXES * OUT_BOX_BYTES;
     if (LANE == 0) STORES_WAIT(BOXES - 1);
     sync_warp();
-    fill_box(box, OUT_BYTES, sums, first, true, alpha, bias, to.columns);
+    fill_box(box, OUT_BYTES, sums, first, true, alpha, biases);
     publish();
     sync_warp();
     if (LANE == 0) {
@@ -55,7 +65,7 @@ INLINE void store_by_lanes(const float *sums, Target to, EPILOGUE_ARGUMENTS) {
   c += INDEX(c, 0, (long)to.top, to.left + LANE) + to.product * c_step;
   UNROLL for (int first = 0; first < WARP_N; first += 32) {
     sync_warp();
-    fill_box(to.boxes, 4, sums, first, false, 1, 0, 0);
+    fill_box(to.boxes, 4, sums, first, false, 1, 0);
     sync_warp();
     if (first + LANE >= to.columns) continue;
     const float added = BIAS_AT(0, to.left + first + LANE);

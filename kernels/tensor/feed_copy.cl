@@ -15,7 +15,8 @@ typedef struct {
 } Side;
 
 // Under wgmma, B is read 16 bytes at a time, and not as fragments.
-#define PITCH(is_b, along_k, lines) ((along_k) ? TILE_K + (WGMMA && (is_b) ? 4 : 8) : ((lines) / PIECE | 1) * PIECE)
+#define PITCH(is_b, along_k, lines) \
+  (BITS == 64 ? ((along_k) ? TILE_K : (lines)) + 4 : (along_k) ? TILE_K + (WGMMA && (is_b) ? 4 : 8) : ((lines) / PIECE | 1) * PIECE)
 #define RAW_ELEMENTS(is_b, along_k, lines) (((along_k) ? (lines) : TILE_K) * PITCH(is_b, along_k, lines))
 #define RAW_A RAW_ELEMENTS(false, ALONG_A, TILE_M)
 #define RAW_SLOT (RAW_A + RAW_ELEMENTS(true, ALONG_B, TILE_N))
@@ -56,27 +57,28 @@ INLINE local raw *raw_tile(Copier *feed, Side x, int step) {
 
 // Runs `action` for each of an item's runs of `length` elements in a step. It has their `turn`, where
 // they come `from` and go `to`, and the `count` of the elements that exist from there on.
+// Here and below, constants are added to a pointer last, so that they end up in the instructions.
 #define FOR_OWN_RUNS(x, length, action) \
   do { \
     const Operand o = x.operand; \
     const int rows = o.along_k ? x.lines : TILE_K, width = o.along_k ? TILE_K : x.lines; \
     const int span = MIN(ITEMS, NEXT_POWER(width / (length))), apart = ITEMS / span; \
-    const int first = step * TILE_K, row = (uint)ID / span; \
-    const int rows_left = (o.along_k ? x.count : feed->depth - first) - row; \
+    const int row = (uint)ID / span, column = (uint)ID % span * (length), depth_left = feed->depth - step * TILE_K; \
+    const int rows_left = (o.along_k ? x.count : depth_left) - row, columns_left = (o.along_k ? depth_left : x.count) - column; \
+    global const raw *own = o.origin + RUN_AT(row, column) + (ulong)(uint)step * place_of(o.is_b, o.along_k, o.stride, 0, TILE_K); \
+    local raw *own_slot = raw_tile(feed, x, step) + (row * pitch_of(x) + column); \
     int turn = 0; \
-    UNROLL for (int start = 0; start < width; start += span * (length)) { \
-      const int column = start + (uint)ID % span * (length); \
-      const int columns_left = (o.along_k ? feed->depth - first : x.count) - column; \
-      global const raw *from = o.origin + RUN_AT(row); \
-      UNROLL for (int down = 0; down < rows; down += apart, turn++, from = COMPLEX ? o.origin + RUN_AT(row + down) : from + apart * o.stride) { \
-        if ((width % (span * (length)) && column >= width) || (rows % apart && row + down >= rows)) continue; \
-        local raw *to = raw_tile(feed, x, step) + (row + down) * pitch_of(x) + column; \
-        const int count = down < rows_left ? columns_left : 0; \
-        action; \
+    UNROLL for (int across = 0; across < width; across += span * (length)) { \
+      global const raw *from = own + RUN_AT(0, across); \
+      UNROLL for (int down = 0; down < rows; down += apart, turn++) { \
+        local raw *to = own_slot + (down * pitch_of(x) + across); \
+        const int count = down < rows_left ? columns_left - across : 0; \
+        if ((width % (span * (length)) == 0 || column + across < width) && (rows % apart == 0 || row + down < rows)) action; \
+        from += COMPLEX && apart == 1 ? RUN_AT(down + 1, column) - RUN_AT(down, column) : RUN_AT(apart, 0); \
       } \
     } \
   } while (0)
-#define RUN_AT(row) place_of(o.is_b, o.along_k, o.stride, o.along_k ? (row) : column, first + (o.along_k ? column : (row)))
+#define RUN_AT(row, column) place_of(o.is_b, o.along_k, o.stride, o.along_k ? (row) : (column), o.along_k ? (column) : (row))
 
 INLINE void request_side(Copier *feed, Side x, int step) {
   if (IS_HELD(x)) return;
@@ -130,35 +132,40 @@ INLINE void copier_refill(Copier *feed, int step) {
   hold(feed, feed->b, step + 1);
 }
 
-// Runs `action` for each of this warp's slices of each step: `depth` deep, from `first` on in the
-// tiles `a` and `b`. The feed has been started.
+// Runs `action` for each of this warp's slices of each step. They are `depth` deep, and `a` and `b`
+// start at its lines, `first` before them. The feed has been started.
 #define FOR_OWN_SLICES(feed, depth, action) \
   _Pragma("unroll 1") for (int step = 0; step < (feed)->steps; step++) { \
     copier_await(feed, step); \
     copier_refill(feed, step); \
-    const Raw a = {(feed)->a, raw_tile(feed, (feed)->a, step)}, b = {(feed)->b, raw_tile(feed, (feed)->b, step)}; \
-    UNROLL for (int turn = 0; turn < TILE_K / (depth) / SLICES; turn++) { \
-      const int first = (turn * SLICES + OWN_SLICE) * (depth); \
-      action; \
-    } \
+    const Raw a = moved(ARRIVED(feed, a, step), WARP_TOP, OWN_SLICE * (depth)); \
+    const Raw b = moved(ARRIVED(feed, b, step), WARP_LEFT, OWN_SLICE * (depth)); \
+    UNROLL for (int first = 0; first < TILE_K; first += SLICES * (depth)) action; \
   }
 
-// A tile that has arrived.
+// A tile that has arrived, from one of its lines on.
 typedef struct {
   Side side;
   local const raw *tile;
+  int line;
 } Raw;
+
+#define ARRIVED(feed, name, step) (Raw){(feed)->name, raw_tile(feed, (feed)->name, step), 0}
 
 INLINE local const raw *raw_at(Raw x, int line, int i) {
   return x.tile + (x.side.operand.along_k ? line * pitch_of(x.side) + i : i * pitch_of(x.side) + line);
 }
 
+INLINE Raw moved(Raw x, int lines, int depth) {
+  const Raw there = {x.side, raw_at(x, lines, depth), x.line + lines};
+  return there;
+}
+
 #if BITS > 16
-// Elements i and i + 1 of a line, where i is even.
+// Elements i and i + 1 of a line, at an even place along k.
 INLINE VECTOR(2) pair_at(Raw x, int line, int i) {
-  const bool is_b = x.side.operand.is_b;
   const VECTOR(2) pair = x.side.operand.along_k ? *(local const VECTOR(2) *)raw_at(x, line, i)
                                                 : (VECTOR(2))(*raw_at(x, line, i), *raw_at(x, line, i + 1));
-  return COMPLEX && is_b ? pair * (VECTOR(2))(sign_of(true, line, 0), sign_of(true, line, 1)) : pair;
+  return COMPLEX && x.side.operand.is_b ? pair * (VECTOR(2))(sign_of(true, x.line + line, 0), sign_of(true, x.line + line, 1)) : pair;
 }
 #endif

@@ -7,7 +7,7 @@
 #define PLANE_CHUNKS (TILE_K / 8 * TILE_N)  // of 16 bytes
 #define PLANES_BYTES (2 * 3 * PLANE_CHUNKS * 16)
 #define DEEP (TILE_K / 16)
-#define SHARES_OF_B CEIL_DIV(PLANE_CHUNKS, ITEMS)
+#define SHARES_OF_B CEIL_DIV(TILE_K / 8, ITEMS / TILE_N)
 #define SHARES (SHARES_OF_B + DEEP)
 
 INLINE local uint4 *planes_of(Copier *feed, int step) {
@@ -15,31 +15,31 @@ INLINE local uint4 *planes_of(Copier *feed, int step) {
 }
 
 INLINE void split_share(uint from_a[DEEP][12], Copier *feed, int step, int share) {
-  const Raw a = {feed->a, raw_tile(feed, feed->a, step)}, b = {feed->b, raw_tile(feed, feed->b, step)};
   if (share >= SHARES_OF_B) {
-    split_fragment(from_a[share - SHARES_OF_B], a, WARP_TOP, 16, (share - SHARES_OF_B) * 16);
+    split_fragment(from_a[share - SHARES_OF_B], moved(ARRIVED(feed, a, step), WARP_TOP, 0), 0, 16, (share - SHARES_OF_B) * 16);
     return;
   }
-  const uint chunk = ID + share * ITEMS;
-  if (PLANE_CHUNKS % ITEMS && chunk >= PLANE_CHUNKS) return;
-  const int line = chunk % TILE_N, first = chunk / TILE_N * 8;
+  const int apart = ITEMS / TILE_N, own = (uint)ID / TILE_N, first = share * apart * 8;  // chunks along k
+  if ((ITEMS % TILE_N && own >= apart) || (TILE_K / 8 % apart && share * apart + own >= TILE_K / 8)) return;
+  const Raw b = moved(ARRIVED(feed, b, step), (uint)ID % TILE_N, own * 8);
   uint words[12];
   UNROLL for (int i = 0; i < 4; i += 2) {
     float4 four;
-    if (ALONG_B && !COMPLEX) four = *(local const float4 *)raw_at(b, line, first + 2 * i);
-    else four = (float4)(pair_at(b, line, first + 2 * i), pair_at(b, line, first + 2 * i + 2));
+    if (ALONG_B && !COMPLEX) four = *(local const float4 *)raw_at(b, 0, first + 2 * i);
+    else four = (float4)(pair_at(b, 0, first + 2 * i), pair_at(b, 0, first + 2 * i + 2));
     split_pair(words + i, 4, four.lo);
     split_pair(words + i + 1, 4, four.hi);
   }
   UNROLL for (int plane = 0; plane < 3; plane++) {
-    const uint *own = words + 4 * plane;
-    planes_of(feed, step)[plane * PLANE_CHUNKS + chunk] = (uint4)(own[0], own[1], own[2], own[3]);
+    const uint *four = words + 4 * plane;
+    (planes_of(feed, step) + ID)[plane * PLANE_CHUNKS + share * apart * TILE_N] = (uint4)(four[0], four[1], four[2], four[3]);
   }
 }
 
 // Multiplies a step and, if there is `more`, splits the next in between.
-INLINE void multiply_step(float *sums, float *recent, uint from_a[DEEP][12], Copier *feed, int step, bool more) {
-  uint next[DEEP][12];
+INLINE void multiply_step(float *sums, float *recent, uint from_a[DEEP][12], uint next[DEEP][12], Copier *feed, int step, bool more) {
+  if (more) copier_await(feed, step + 1);
+  else MEET(ITEMS);
   local const uint4 *planes = planes_of(feed, step) + group_left();
   products_begin();
   UNROLL for (int i = 0; i < 6 * DEEP; i++) {
@@ -54,27 +54,28 @@ INLINE void multiply_step(float *sums, float *recent, uint from_a[DEEP][12], Cop
   if (more) publish();
   PRODUCTS_WAIT(0);
   settle(recent);
-  UNROLL for (int i = 0; i < 12 * DEEP; i++) {
-    asm volatile("" : "+r"(from_a[i / 12][i % 12]));  // they were in use until now
-    if (more) from_a[i / 12][i % 12] = next[i / 12][i % 12];
-  }
   UNROLL for (int i = 0; i < SUMS; i++) sums[i] += recent[i];
 }
 
 INLINE void sum_planes(float *sums, Copier *feed) {
   float recent[SUMS];
-  uint from_a[DEEP][12];
+  uint even[DEEP][12], odd[DEEP][12];  // a copy from one to the other would make ptxas serialise wgmma
   ZERO(recent);
   copier_await(feed, 0);
   copier_refill(feed, 0);
-  UNROLL for (int share = 0; share < SHARES; share++) split_share(from_a, feed, 0, share);
+  UNROLL for (int share = 0; share < SHARES; share++) split_share(even, feed, 0, share);
   publish();
-  _Pragma("unroll 1") for (int step = 0; step < feed->steps - 1; step++) {
-    copier_await(feed, step + 1);
-    multiply_step(sums, recent, from_a, feed, step, true);
+  int step = 0;
+  _Pragma("unroll 1") for (; step + 2 < feed->steps; step += 2) {
+    multiply_step(sums, recent, even, odd, feed, step, true);
+    multiply_step(sums, recent, odd, even, feed, step + 1, true);
   }
-  MEET(ITEMS);
-  multiply_step(sums, recent, from_a, feed, feed->steps - 1, false);
+  if (step + 1 < feed->steps) {
+    multiply_step(sums, recent, even, odd, feed, step, true);
+    multiply_step(sums, recent, odd, even, feed, step + 1, false);
+  } else {
+    multiply_step(sums, recent, even, odd, feed, step, false);
+  }
 }
 
 #else

@@ -32,7 +32,7 @@ enum {
 };
 
 typedef struct __attribute__((aligned(16))) {
-  int first, last;  // if LISTED, where those elements are in our part of k
+  int first, last;  // in our part of k: if LISTED, those elements; or else `first` is a unit with a large one
   float total;      // no less than the sum of the magnitudes, once scaled
   char exponent;    // of the power of two that undoes the scaling
   char grain;       // if WHOLE, that of the power of two that all are multiples of, once scaled

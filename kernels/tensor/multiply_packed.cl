@@ -22,7 +22,7 @@ void multiply(GEMM_ARGUMENTS, long part_depth, global uchar *scratch, PACKED(a),
   packed_a += product * packed_a_step;
   packed_b += product * packed_b_step;
   Feed feed = {(local uchar *)memory.ring, memory.barriers, FIRST_TILE(a, top), FIRST_TILE(b, left), STAGES_IN(K_END - K_START)};
-  if (ID == 0) review->flags = review->count = memory.overflow = 0;
+  if (ID == 0) review->flags = review->count = review->most[0] = review->most[1] = memory.overflow = 0;
   feed_open(&feed);
   follow_last_kernel();
   for (int step = 0; step < AHEAD; step++) feed_request(&feed, step);  // the loads overlap with finding the form
@@ -30,13 +30,13 @@ void multiply(GEMM_ARGUMENTS, long part_depth, global uchar *scratch, PACKED(a),
 
   const bool is_row = ID < BLOCK;
   const long line = (is_row ? top : left) + ID % BLOCK;
-  Record own = {0, 0, 0, 0, 0, 0, 0};
+  Record own = {0};
   if (line < (is_row ? m : n)) own = RECORD(is_row ? packed_a : packed_b, line, k);
   begin_passes(scratch);
   review->records[ID] = own;
   const uint found = own.flags << (is_row ? 0 : 8) | (own.flags & WHOLE && own.bits > 11 ? MANY_BITS : 0);
-  const uint in_warp = warp_or(found);
-  if (ID % WARP == 0) atomic_or(&review->flags, in_warp);
+  const uint in_warp = warp_or(found), most = warp_max(as_uint(own.total));
+  if (ID % WARP == 0) atomic_or(&review->flags, in_warp), atomic_max(review->most + !is_row, most);
   MEET(ITEMS);
 
   float sums[SUMS];

@@ -8,10 +8,13 @@
 #define PACKERS 512    // items in a work-group
 #define MOST_LINES 16  // that it takes
 
+#define PEAK_UNITS 0x7fffffu
+
 // What an item, or a whole work-group, has seen of a line.
 typedef struct {
   uint largest, nonzeros;
   uint total;  // of the scaled magnitudes, in `unit_of_total`: whole numbers add up alike in any order
+  uint peak;   // the largest exponent, above the number of a unit that has it
   // The next three are negated, so that `max` finds the least and passes over zeros.
   uint smallest, fineness;  // the bits of a magnitude, and of a grain
   uint first, last;         // one more than the places of those that are not zero, while they are few
@@ -43,11 +46,14 @@ INLINE uint finest(int exponent) { return -as_uint(fmin(power_of_two(exponent) *
 
 INLINE void look_at(Found *found, Unit unit, int first, int exponent) {
   const uint before = found->nonzeros;
+  uint largest = 0;
   UNROLL for (int i = 0; i < UNIT; i++) {
-    found->largest = max(found->largest, magnitude(unit.values[i]));
+    largest = max(largest, magnitude(unit.values[i]));
     found->smallest = max(found->smallest, -magnitude(unit.values[i]));
     found->nonzeros += unit.values[i] != 0;
   }
+  found->largest = max(found->largest, largest);
+  found->peak = max(found->peak, bitselect(largest, (uint)first / UNIT, PEAK_UNITS));
   if (found->nonzeros > before && found->nonzeros <= 2) {
     UNROLL for (int i = 0; i < UNIT; i++)
       if (unit.values[i] != 0) {
@@ -82,7 +88,7 @@ INLINE float unit_of_total(long part_depth) { return part_depth * 0x1p-15f; }
 // Two units at a time keep more loads in flight. The last stage is padded with zeros.
 INLINE Found pack_share(Share share, int exponent, long part_depth) {
   const int padded_end = STAGES_IN(share.end) * STAGE_DEPTH;
-  Found found = {0, 0, 0, 0, 0, 0, 0};
+  Found found = {0};
   float total = 0;
   for (int pair = share.start; pair < padded_end; pair += 2 * share.step) {
     Unit units[2];
@@ -113,7 +119,8 @@ INLINE Record record_of(Found line, int exponent, int start, long part_depth) {
   uint flags = line.nonzeros > 7 ? DENSE : line.nonzeros > 2 ? SPARSE : LISTED;
   flags |= (-line.smallest < as_uint(power_of_two(exponent) * 0x1p-13f) ? LOSSY : 0) | (whole ? WHOLE : 0);
   flags |= (line.largest == as_uint(INFINITY) ? HAS_INFINITY : 0) | (top > 30 ? LARGE : 0) | (exponent < -62 ? TINY : 0);
-  const Record record = {-line.first - 1 - start, line.last - 1 - start, line.total * unit_of_total(part_depth),
+  const int first = flags & LISTED ? -line.first - 1 - start : (line.peak - start / UNIT & PEAK_UNITS) * UNIT;
+  const Record record = {first, line.last - 1 - start, line.total * unit_of_total(part_depth),
                          line.nonzeros ? exponent : 0, grain - exponent, top - grain + 1, line.nonzeros ? flags : 0};
   return record;
 }
@@ -129,7 +136,7 @@ INLINE Record split_line(Share share, local Survey *survey, long part_depth, boo
   report(share, survey->sampled + share.own, largest, false);
 
   for (bool last_try = false;; last_try = true) {
-    const Found nothing = {0, 0, 0, 0, 0, 0, 0};
+    const Found nothing = {0};
     if (keeps && last_try) survey->sampled[share.own] = line->largest;
     if (keeps) *line = nothing;
     if (ID == 0) survey->overflows[last_try] = 0;
@@ -138,6 +145,7 @@ INLINE Record split_line(Share share, local Survey *survey, long part_depth, boo
     const Found found = pack_share(share, exponent, part_depth);
     if (found.largest > as_uint(65504 * power_of_two(exponent))) survey->overflows[last_try] = 1;
     report(share, &line->largest, found.largest, false);
+    report(share, &line->peak, found.peak, false);
     report(share, &line->nonzeros, found.nonzeros, true);
     report(share, &line->total, found.total, true);
     report(share, &line->smallest, found.smallest, false);

@@ -46,14 +46,16 @@ typedef VECTOR(BUNCH) bunch;
 #define AS_BUNCH JOIN(as_, VECTOR(BUNCH))
 
 // Whether this work-group is the last, in which case each item's `count` values are the totals.
-INLINE bool join_parts(bunch *values, int count, Parts parts, local uint *is_last) {
+// An item whose values are not `wanted` only keeps step.
+INLINE bool join_parts(bunch *values, int count, bool wanted, Parts parts, local uint *is_last) {
   global uint4 *partials = (global uint4 *)(parts.scratch + COUNTER_BYTES) + ID;
   for (int apart = 1; apart < PARTS; apart *= FAN_IN(parts.bytes)) {
     const int first = first_member(parts, apart);
     const int members = min(CEIL_DIV(PARTS - first, apart), FAN_IN(parts.bytes));
     if (members == 1) continue;
     global uint4 *own = partials + (long)(get_group_id(1) & -apart) * count * ITEMS;
-    UNROLL for (int i = 0; i < count; i++) own[i * ITEMS] = as_uint4(values[i]);
+    UNROLL for (int i = 0; i < count; i++)
+      if (wanted) own[i * ITEMS] = as_uint4(values[i]);
     MEET(ITEMS);
     if (ID == ITEMS - 1) {
       *is_last = count_in(counter_of(parts, apart)) == TAG + members - 1;
@@ -65,7 +67,7 @@ INLINE bool join_parts(bunch *values, int count, Parts parts, local uint *is_las
     // Several members at a time keep about 16 loads in flight.
     const int together = MAX(MIN(16 / count, 8), 1);
     UNROLL for (int i = 0; i < count; i++) values[i] = 0;
-    _Pragma("unroll 1") for (int member = 0; member < members; member += together)
+    _Pragma("unroll 1") for (int member = 0; wanted && member < members; member += together)
       UNROLL for (int j = 0; j < together; j++) {
         global const uint4 *from = partials + (long)(first + min(member + j, members - 1) * apart) * count * ITEMS;
         UNROLL for (int i = 0; i < count; i++) {

@@ -14,10 +14,11 @@ INLINE void split_pair(uint *planes, int apart, float2 pair) {
   UNROLL for (int plane = 0; plane < 3; plane++) planes[plane * apart] = take_bfloat16(&low, &high);
 }
 
+// Where this lane's pairs of a fragment start.
+INLINE Raw at_own_pair(Raw x) { return moved(x, LANE / 4, LANE % 4 * 2); }
+
 // A warp's fragments of 8 or 16 lines by 16 k, as [plane][word].
 INLINE void split_fragment(uint *planes, Raw x, int first_line, int lines, int first) {
-  UNROLL for (int word = 0; word < lines / 4; word++) {
-    const int line = first_line + LANE / 4 + word % (lines / 8) * 8;
-    split_pair(planes + word, lines / 4, pair_at(x, line, first + LANE % 4 * 2 + word / (lines / 8) * 8));
-  }
+  UNROLL for (int word = 0; word < lines / 4; word++)
+    split_pair(planes + word, lines / 4, pair_at(at_own_pair(x), first_line + word % (lines / 8) * 8, first + word / (lines / 8) * 8));
 }

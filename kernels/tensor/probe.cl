@@ -24,7 +24,7 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void arithmetic(long s
   local raw tiles[RAW_SLOT] __attribute__((aligned(128)));
   for (int i = ID; i < RAW_SLOT; i += ITEMS) tiles[i] = steps < 0;
   MEET(ITEMS);
-  const Raw a = {{operand_of(0, 0, false), TILE_M}, tiles}, b = {{operand_of(0, 0, true), TILE_N}, tiles + RAW_A};
+  const Raw a = {{operand_of(0, 0, false), TILE_M}, tiles, 0}, b = {{operand_of(0, 0, true), TILE_N}, tiles + RAW_A, 0};
   for (int step = 0; step < (int)steps; step++)
     UNROLL for (int first = 0; first < TILE_K; first += NATIVE_DEPTH) multiply_native(sums, a, b, first);
 #endif

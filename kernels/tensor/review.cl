@@ -3,7 +3,8 @@
 //
 // Small elements. Once scaled, one below 2^-13 loses at most 4.2 x 2^-36 times the magnitude of what
 // it is multiplied by: in the split, in low(a) low(b), and in truncation. So a sum is safe if it is
-// at least 2^-12 of the other line's total: then all such losses come to 4.2 u of it.
+// at least 2^-12 of the other line's total: then all such losses come to 4.2 u of it. So is one
+// that is small only by cancellation, which the terms near its lines' largest elements show.
 //
 // Exactness. Whole numbers whose products sum to at most 2^24 in magnitude give an exact result in
 // float32, as do such numbers times a power of two. The float16 form is exact there too, except where
@@ -18,8 +19,8 @@
 #define MOST_DOUBTFUL 32
 #define EXACT_UP_TO 0x1.01p24f  // with room for the error of the float16 form
 #define NEAR_THE_LIMIT 0x1.fep23f
-#define MOST_SUSPECTS 16  // of inexactness, that an item looks into
-#define MOST_TERMS 32     // that it looks at for each
+#define MOST_SUSPECTS 8  // that an item looks into, for each of the two reasons
+#define MOST_TERMS 32    // that it looks at for exactness
 
 // The flags of all rows of a tile together are in the lowest byte, and those of its columns in the next.
 #define IN_ROWS(flag) (flag)
@@ -33,18 +34,24 @@ typedef struct {
   double totals[ITEMS / WARP];
   ushort doubtful[MOST_DOUBTFUL];  // row * BLOCK + column
   uint count, flags;
+  uint most[2];  // the bits of the largest total among the rows, and among the columns
 } Review;
+
+// The sum of the magnitudes of one unit of an element's terms.
+INLINE float size_of_terms(Copier *feed, int row, int column, int first) {
+  const Unit from_a = load_unit(feed->a.operand, row, first, feed->depth);
+  const Unit from_b = load_unit(feed->b.operand, column, first, feed->depth);
+  float total = 0;
+  UNROLL for (int i = 0; i < UNIT; i++) total += fabs(from_a.values[i] * from_b.values[i]);
+  return total;
+}
 
 // Whether the first terms of an element already pass the limit of exactness.
 INLINE bool soon_passes(Copier *feed, local const Record *records, int row, int column) {
   const Record x = records[row], y = records[BLOCK + column];
   const float limit = ldexp(EXACT_UP_TO, x.grain + x.exponent + y.grain + y.exponent);
   float total = 0;
-  for (int first = 0; first < MOST_TERMS && total <= limit; first += UNIT) {
-    const Unit from_a = load_unit(feed->a.operand, row, first, feed->depth);
-    const Unit from_b = load_unit(feed->b.operand, column, first, feed->depth);
-    UNROLL for (int i = 0; i < UNIT; i++) total += fabs(from_a.values[i] * from_b.values[i]);
-  }
+  for (int first = 0; first < MOST_TERMS && total <= limit; first += UNIT) total += size_of_terms(feed, row, column, first);
   return total > limit;
 }
 
@@ -59,24 +66,40 @@ INLINE bool may_be_lost(Record row, Record column, float size) {
   return size < SAFE_SHARE * ((row.flags & LOSSY ? column.total : 0) + (column.flags & LOSSY ? row.total : 0));
 }
 
-// A bit for each of an item's sums that `test` holds for. Lines past the edge have no flags.
-#define SUMS_THAT(test, found) \
-  UNROLL for (int i = 0; i < SUMS; i++) { \
-    const Record row = review->records[ROW_OF(i)], column = review->records[BLOCK + COLUMN_OF(i)]; \
-    found |= (ulong)(test(row, column, fabs(sums[i])) && !((row.flags | column.flags) & LISTED)) << i; \
-  }
+INLINE bool only_cancels(Copier *feed, local const Record *records, int row, int column) {
+  const Record x = records[row], y = records[BLOCK + column];
+  const float size = size_of_terms(feed, row, column, x.flags & LOSSY ? x.first : y.first);
+  return isnormal(size) && !may_be_lost(x, y, ldexp(size, -x.exponent - y.exponent));
+}
+
+// A bit for each of an item's sums that `test` holds for, and that `excuse` does not clear. Lines past
+// the edge have no flags.
 #define FOR_EACH_BIT(bits) for (ulong rest = bits, i; i = 63 - clz(rest & -rest), rest; rest &= rest - 1)
+#define ADD_DOUBTFUL(test, excuse) \
+  do { \
+    local const Record *rows = review->records + ROW_OF(0), *columns = review->records + BLOCK + COLUMN_OF(0); \
+    ulong suspects = 0; \
+    UNROLL for (int i = 0; i < SUMS; i++) { \
+      const Record row = rows[ROWS_PAST_FIRST(i)], column = columns[COLUMNS_PAST_FIRST(i)]; \
+      suspects |= (ulong)(test(row, column, fabs(sums[i])) & !((row.flags | column.flags) & LISTED)) << i; \
+    } \
+    FOR_EACH_BIT(popcount(suspects) <= MOST_SUSPECTS ? suspects : 0) \
+      if (excuse(feed, review->records, ROW_OF((int)i), COLUMN_OF((int)i))) suspects ^= 1ul << i; \
+    doubtful |= suspects; \
+  } while (0)
 
 // Lists the doubtful sums, and says whether they are few enough.
 INLINE bool passes_review(const float *sums, local Review *review, Copier *feed) {
   const uint flags = review->flags;
   if (!(flags & IN_EITHER(LOSSY)) && (flags & MAY_BE_INEXACT) != MAY_BE_INEXACT) return true;
-  ulong doubtful = 0, suspects = 0;
-  if (flags & IN_EITHER(LOSSY)) SUMS_THAT(may_be_lost, doubtful)
-  if ((flags & MAY_BE_INEXACT) == MAY_BE_INEXACT) SUMS_THAT(may_be_inexact, suspects)
-  if (popcount(suspects) > MOST_SUSPECTS) doubtful |= suspects;
-  FOR_EACH_BIT(suspects & ~doubtful)
-    if (!soon_passes(feed, review->records, ROW_OF((int)i), COLUMN_OF((int)i))) doubtful |= 1ul << i;
+  // Most items are done once their least sum is held against the worst of all lines.
+  const Record worst_row = {0, 0, as_float(review->most[0]), 0, 0, 0, flags & LOSSY};
+  const Record worst_column = {0, 0, as_float(review->most[1]), 0, 0, 0, flags >> 8 & LOSSY};
+  float least = INFINITY;
+  UNROLL for (int i = 0; i < SUMS; i++) least = fmin(least, fabs(sums[i]));
+  ulong doubtful = 0;
+  if (may_be_lost(worst_row, worst_column, least)) ADD_DOUBTFUL(may_be_lost, only_cancels);
+  if ((flags & MAY_BE_INEXACT) == MAY_BE_INEXACT) ADD_DOUBTFUL(may_be_inexact, soon_passes);
 
   if (doubtful) {
     uint place = atomic_add(&review->count, (uint)popcount(doubtful));
@@ -89,7 +112,8 @@ INLINE bool passes_review(const float *sums, local Review *review, Copier *feed)
 
 // Two scales together may be out of float32's range, though the result is not.
 INLINE void undo_scales(float *sums, local const Review *review) {
-#define EXPONENT_OF_SUM(i) (review->records[ROW_OF(i)].exponent + review->records[BLOCK + COLUMN_OF(i)].exponent)
+  local const Record *rows = review->records + ROW_OF(0), *columns = review->records + BLOCK + COLUMN_OF(0);
+#define EXPONENT_OF_SUM(i) (rows[ROWS_PAST_FIRST(i)].exponent + columns[COLUMNS_PAST_FIRST(i)].exponent)
   if (review->flags & IN_EITHER(LARGE | TINY)) {
     UNROLL for (int i = 0; i < SUMS; i++) sums[i] = sums[i] * power_of_two(EXPONENT_OF_SUM(i) >> 1) * power_of_two(EXPONENT_OF_SUM(i) + 1 >> 1);
   } else {

@@ -19,8 +19,10 @@
 #define WARP_LEFT ((int)((uint)ID / (32 * WARPS_M) % WARPS_N) * WARP_N)
 #define OWN_SLICE (SLICES > 1 ? (int)((uint)ID / (32 * WARPS_M * WARPS_N)) : 0)
 #define SUM_OF_PIECE(down, across) ((down) * (WARP_N / 2) + (across) * 4)
-#define ROW_OF(i) (WARP_TOP + (i) / (WARP_N / 2) * 16 + LANE / 4 + (i) / 2 % 2 * 8)
-#define COLUMN_OF(i) (WARP_LEFT + (i) % (WARP_N / 2) / 4 * 8 + LANE % 4 * 2 + (i) % 2)
+#define ROWS_PAST_FIRST(i) ((i) / (WARP_N / 2) * 16 + (i) / 2 % 2 * 8)
+#define COLUMNS_PAST_FIRST(i) ((i) % (WARP_N / 2) / 4 * 8 + (i) % 2)
+#define ROW_OF(i) (WARP_TOP + LANE / 4 + ROWS_PAST_FIRST(i))
+#define COLUMN_OF(i) (WARP_LEFT + LANE % 4 * 2 + COLUMNS_PAST_FIRST(i))
 
 // An engine's function for a slice of a dtype that the tensor cores take as it is.
 #if BITS == 16

@@ -62,15 +62,9 @@ INLINE void acquire_map(global const uchar *map) {
   STORES_WAIT(0);
 }
 
-#define TMA_LOAD "cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes"
-
-// With `to_both`, it arrives at the same place in both work-groups of a cluster.
-INLINE void tma_load(uint to, global const uchar *map, int column, int row, int product, uint full, bool to_both) {
-  if (to_both)
-    asm volatile("//90a " TMA_LOAD ".multicast::cluster [%0], [%1, {%2, %3, %4}], [%5], %6;\n"
-                 :: "r"(to), "l"(map), "r"(column), "r"(row), "r"(product), "r"(full), "h"((ushort)3) : "memory");
-  else
-    asm volatile(TMA_LOAD " [%0], [%1, {%2, %3, %4}], [%5];" :: "r"(to), "l"(map), "r"(column), "r"(row), "r"(product), "r"(full) : "memory");
+INLINE void tma_load(uint to, global const uchar *map, int column, int row, int product, uint full) {
+  asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3, %4}], [%5];"
+               :: "r"(to), "l"(map), "r"(column), "r"(row), "r"(product), "r"(full) : "memory");
 }
 
 INLINE void tma_store(global const uchar *map, int column, int row, int product, local const void *from) {

@@ -54,7 +54,7 @@ class Step(NamedTuple):
 
 def steps_of(launches: Sequence[Launch]) -> list[Step]:
     steps = []
-    for kernel, size, group, arguments, _ in launches:
+    for kernel, size, group, arguments in launches:
         places = [
             place if type(x) is int or x is None else PLACES[x]
             for place, x in enumerate(arguments, len(BLANKS))

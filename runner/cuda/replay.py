@@ -20,7 +20,7 @@ ALIGNMENT = 128  # bytes: kernels take their buffers to have it, as OpenCL's do
 _WORDS = dict(zip(BLANKS, [*range(8), 9], strict=True))
 _FILL = {False: struct.Struct("7Qff8xff8x").pack_into, True: struct.Struct("7Qdddd").pack_into}
 _MOST_GROUPS = 2**31 - 1, 65535, 65535
-_launch, _ATTRIBUTES = driver.cuLaunchKernelEx, driver.CUlaunchAttributeID
+_launch = driver.cuLaunchKernelEx
 
 
 def scratch_bytes(scratch: Scratch) -> int:
@@ -76,17 +76,15 @@ class Replay:
 
 
 def _configuration(launch: Launch, function: Function) -> Any:
-    made, (early, cluster) = driver.CUlaunchConfig(), (driver.CUlaunchAttribute() for _ in range(2))
+    made = driver.CUlaunchConfig()
     sides = (f"{what}Dim{axis}" for what in ("grid", "block") for axis in "XYZ")
     for side, count in zip(sides, _geometry(launch), strict=True):
         setattr(made, side, count)
-    early.id = _ATTRIBUTES.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
-    early.value.programmaticStreamSerializationAllowed = 1
-    cluster.id = _ATTRIBUTES.CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION
-    cluster.value.clusterDim.x = launch.cluster
-    cluster.value.clusterDim.y = cluster.value.clusterDim.z = 1
-    if attributes := [early] * function.follows + [cluster] * (launch.cluster > 1):
-        made.attrs, made.numAttrs = attributes, len(attributes)
+    if function.follows:
+        early = driver.CUlaunchAttribute()
+        early.id = driver.CUlaunchAttributeID.CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION
+        early.value.programmaticStreamSerializationAllowed = 1
+        made.attrs, made.numAttrs = [early], 1
     return made
 
 

@@ -24,7 +24,6 @@ class Launch(NamedTuple):
     size: tuple[int, ...]
     group: tuple[int, ...] | None
     arguments: Sequence[Argument]
-    cluster: int = 1  # work-groups that run together under CUDA; OpenCL has no such thing
 
 
 def enqueue(queue: cl.CommandQueue, launches: Sequence[Launch], wait_for: Events = ()) -> Events:
@@ -32,7 +31,7 @@ def enqueue(queue: cl.CommandQueue, launches: Sequence[Launch], wait_for: Events
     for launch in launches:
         launch.kernel.set_args(*launch.arguments)
     events = []
-    for kernel, size, group, *_ in launches:
+    for kernel, size, group, _ in launches:
         events.append(cl.enqueue_nd_range_kernel(queue, kernel, size, group, None, wait_for))
         wait_for = ()
     return events

@@ -46,14 +46,15 @@ INLINE uint take_bfloat16(float *low, float *high) { return take_one_bfloat16(lo
 
 #else
 
+#define OWN_ROW(i) (ROW_OF(i) - WARP_TOP)
+#define OWN_COLUMN(i) (COLUMN_OF(i) - WARP_LEFT)
 #define FOR_SUMS _Pragma("unroll 1") for (int i = 0; i < SUMS; i++)
-// Not inlined, these could not ask for the work-item on every runtime.
 #define APART __attribute__((noinline))
 
 #if BITS > 16
 INLINE void multiply_double(double *sums, Raw a, Raw b, int first) {
   FOR_SUMS for (int j = first; j < first + 8; j += 2)
-    sums[i] += dot(convert_double2(pair_at(a, ROW_OF(i), j)), convert_double2(pair_at(b, COLUMN_OF(i), j)));
+    sums[i] += dot(convert_double2(pair_at(a, OWN_ROW(i), j)), convert_double2(pair_at(b, OWN_COLUMN(i), j)));
 }
 #endif
 
@@ -91,7 +92,7 @@ APART float add_slice(float sum, bool bfloat, const ushort *a, const ushort *b) 
 INLINE void multiply_narrow(float *sums, Raw a, Raw b, int first) {
   FOR_SUMS {
     ushort x[16], y[16];
-    for (int j = 0; j < 16; j++) x[j] = *raw_at(a, ROW_OF(i), first + j), y[j] = *raw_at(b, COLUMN_OF(i), first + j);
+    for (int j = 0; j < 16; j++) x[j] = *raw_at(a, OWN_ROW(i), first + j), y[j] = *raw_at(b, OWN_COLUMN(i), first + j);
     sums[i] = add_slice(sums[i], JOIN(IS_BFLOAT_, PTX_TYPE), x, y);
   }
 }
@@ -112,8 +113,8 @@ INLINE void multiply_planes(float *sums, Raw a, Raw b, int first) {
   FOR_SUMS {
     if (ROW_OF(i) >= a.side.count || COLUMN_OF(i) >= b.side.count) continue;
     uint x[24], y[24];
-    planes_at(x, a, ROW_OF(i), first);
-    planes_at(y, b, COLUMN_OF(i), first);
+    planes_at(x, a, OWN_ROW(i), first);
+    planes_at(y, b, OWN_COLUMN(i), first);
     float recent = 0;
     for (int j = 0; j < 6; j++) recent = add_slice(recent, true, (ushort *)(x + 8 * PLANE_OF_A(j)), (ushort *)(y + 8 * PLANE_OF_B(j)));
     sums[i] += recent;

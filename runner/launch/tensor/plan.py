@@ -32,8 +32,8 @@ class TensorPlan(LaunchPlan):
         self._step = setting.steps_per_wait * setting.tile[2]  # a part is a multiple of this
         self._most_parts = min(setting.parts, MOST_PARTS, ceil_div(real.k, self._step))
 
-        params = {"engine": setting.engine, "feed": setting.feed, "parts": self._split(real.k)[1]}
-        params |= {"tile_m": setting.tile[0], "tile_n": setting.tile[1], "band": setting.band}
+        params = {"engine": setting.engine, "parts": self._split(real.k)[1]}
+        params |= setting.picks | {"band": setting.band}
         super().__init__("tensor", params)
         self.ceiling = Ceiling.of(problem, tensor_cores=True)
 
@@ -69,7 +69,7 @@ class TensorPlan(LaunchPlan):
     def scratch(self, rows: int, columns: int, depth: int, count: int = 1) -> Scratch:
         """As `parts.cl` lays it out."""
         setting, parts = self.setting, self._parts_up_to(depth)
-        own = setting.tile[0] // setting.passes * setting.tile[1] * self._sum_bytes
+        own = setting.tile[0] * setting.tile[1] // setting.passes * self._sum_bytes
         each = round_up(8 * parts, 128) + parts * round_up(own, setting.items * PIECE_BYTES)
         return Scratch(c=(parts > 1) * count * setting.tiles(rows, columns) * setting.passes * each)
 

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from typing import Any
 
 from runner.core.units import ceil_div
 
@@ -21,7 +22,7 @@ class Setting:
     resident: int = 1
     passes: int = 1
     boxes: int = 0
-    pairs: bool = False
+    swapped: bool = False
     band: int = 12
     parts: int = 1
     packed_stages: int = 1
@@ -39,14 +40,18 @@ class Setting:
         """The accumulators of an item."""
         return self.tile[0] * self.tile[1] * self.warps[2] // self.items
 
+    @property
+    def picks(self) -> dict[str, Any]:
+        """The keys that a user can choose it by."""
+        rows, columns = self.tile[:2][:: -1 if self.swapped else 1]
+        return {"feed": self.feed, "tile_m": rows, "tile_n": columns}
+
     def tiles(self, rows: int, columns: int) -> int:
-        """In one product. A pair has two, also at the lower edge."""
-        tall = 1 + self.pairs
-        return ceil_div(rows, tall * self.tile[0]) * tall * ceil_div(columns, self.tile[1])
+        return ceil_div(rows, self.tile[0]) * ceil_div(columns, self.tile[1])
 
     @property
     def macros(self) -> dict[str, object]:
-        names = ["stages", "wgmma", "passes", "boxes", "pairs", "band"]
+        names = ["stages", "wgmma", "passes", "boxes", "swapped", "band"]
         names += "packed_stages", "flush", "steps_per_wait"
         macros = {name.upper(): getattr(self, name) for name in names}
         macros |= zip(("TILE_M", "TILE_N", "TILE_K"), self.tile, strict=True)

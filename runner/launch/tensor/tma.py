@@ -13,7 +13,7 @@ _COPIERS = 256  # items in a work-group of `realign`
 
 
 class TmaPlan(TensorPlan):
-    pieces = "realign", "mbarrier", "tma", "cluster", "epilogue_tma", "multiply_tma"
+    pieces = "realign", "mbarrier", "tma", "epilogue_tma", "multiply_tma"
 
     def scratch(self, rows: int, columns: int, depth: int, count: int = 1) -> Scratch:
         """Only a call shows whether an operand is aligned, so there is always room for a copy."""
@@ -21,20 +21,18 @@ class TmaPlan(TensorPlan):
             self._count(name, count) * self._padded(lines) * self._padded(depth) * self._itemsize
             for name, lines in (("a", rows), ("b", columns))
         )
-        maps = max(self._slots, 2 * self._most_parts) * _MAPS_BYTES
+        maps = max(self._slots, self._most_parts) * _MAPS_BYTES
         return Scratch(a, b, maps + super().scratch(rows, columns, depth, count).c)
 
     def launches(self, a: Panel, b: Panel, c: Panel, alpha: complex, beta: complex) -> list[Launch]:
         setting, view = self.setting, c.view
-        parts, cluster = self._split(a.view.columns)[1], 1 + setting.pairs
-        clusters = view.count * setting.tiles(view.rows, view.columns) // cluster
-        # As few as end no later, so that all take the same number of turns.
-        turns = ceil_div(clusters, max(self._slots // (parts * cluster), 1))
-        items = setting.items + WARP
-        size = ceil_div(clusters, turns) * cluster * items, parts
+        parts, items = self._split(a.view.columns)[1], setting.items + WARP
+        tiles = view.count * setting.tiles(view.rows, view.columns)
+        # As few work-groups as end no later, so that all take the same number of turns.
+        turns = ceil_div(tiles, max(self._slots // parts, 1))
+        size = ceil_div(tiles, turns) * items, parts
         arguments = *self._arguments(self._aligned(a), self._aligned(b), c, alpha, beta), view.count
-        launch = self.program.launch("multiply", size, (items, 1), *arguments)
-        return [launch._replace(cluster=cluster)]
+        return [self.program.launch("multiply", size, (items, 1), *arguments)]
 
     def packing(self, a: Panel | None, b: Panel | None) -> list[Launch]:
         launches = []
