@@ -2,6 +2,7 @@
 // Dimension 0 runs over the elements of all products, and dimension 1 has the items that share one.
 
 kernel void add_partials(long batch, long m, long n, EPILOGUE_ARGUMENTS, global const number *restrict partials, long parts) {
+  follow_last_kernel();
   local number sums[256];
   const int width = get_local_size(0), lanes = get_local_size(1), lane = get_local_id(1);
   const int id = lane * width + get_local_id(0);

@@ -101,3 +101,11 @@ static inline void update(global stored_c *to, number sum, number alpha, number 
     EPILOGUE(VECTOR(width), values_, JOIN(OUT_FORMAT, _LOAD##access)(width, to), biases); \
     JOIN(OUT_FORMAT, _STORE##access)(width, values_, to); \
   } while (0)
+
+// Programmatic dependent launch: under CUDA, a kernel with this line may start before the last one
+// has ended. It must not touch global memory until then. Under OpenCL this does nothing.
+INLINE void follow_last_kernel(void) {
+#if CAPABILITY >= 90
+  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
+#endif
+}

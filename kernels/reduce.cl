@@ -14,16 +14,17 @@
 #define TERM(times, from_a, from_b) times(from_a, from_b)
 #endif
 
-// Lane 0 gets the total of `lanes` items, which lie `apart` from one another in the work-group.
-INLINE number sum_of_lanes(local number *shared, number sum, int lane, int lanes, int apart) {
+// Lane 0 gets the totals of `lanes` items, which lie `apart` from one another in the work-group.
+INLINE void sum_lanes(local number *shared, number *sums, int count, int lane, int lanes, int apart) {
 #if GROUP > 1
   for (int rest = lanes / 2; rest > 0; rest /= 2) {
-    if (lane >= rest && lane < 2 * rest) shared[get_local_id(0)] = sum;
+    UNROLL for (int j = 0; j < count; j++)
+      if (lane >= rest && lane < 2 * rest) shared[j * GROUP + get_local_id(0)] = sums[j];
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (lane < rest) sum += shared[get_local_id(0) + rest * apart];
+    UNROLL for (int j = 0; j < count; j++)
+      if (lane < rest) sums[j] += shared[j * GROUP + get_local_id(0) + rest * apart];
   }
 #endif
-  return sum;
 }
 
 #if ALONG
@@ -31,6 +32,7 @@ INLINE number sum_of_lanes(local number *shared, number sum, int lane, int lanes
 // A is stored by rows: `lanes` neighbouring items walk along one row, then add up their sums.
 // A WIDTH above 1 needs the elements of B side by side.
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void reduce(REDUCE_ARGUMENTS, long lanes) {
+  follow_last_kernel();
   local number shared[GROUP];
   SELECT_PRODUCT_OF_GROUP(groups);
   const int lane = get_local_id(0) & (lanes - 1);
@@ -55,7 +57,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void reduce(REDUCE_ARG
   UNROLL for (int j = 1; j < LOADS; j++) sums[0] += sums[j];
   SPILL(sums[0], scalars);
   UNROLL for (int j = 0; j < WIDTH; j++) sum += scalars[j];
-  sum = sum_of_lanes(shared, sum, lane, lanes, 1);
+  sum_lanes(shared, &sum, 1, lane, lanes, 1);
   if (lane == 0 && row < m) EMIT(row, 0, sum);
 }
 
@@ -70,7 +72,8 @@ INLINE void add_column(vec *sums, global const stored *column, int step, number 
 // A is stored by columns: an item keeps the sums of LOADS vectors of rows, and walks along k, which
 // it shares with `lanes` - 1 others.
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void reduce(REDUCE_ARGUMENTS, long lanes) {
-  local number shared[LOADS * WIDTH][GROUP];
+  follow_last_kernel();
+  local number shared[LOADS * WIDTH * GROUP];
   SELECT_PRODUCT_OF_GROUP(groups);
   const int across = GROUP / (int)lanes;
   const int lane = (int)get_local_id(0) / across;
@@ -88,7 +91,8 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void reduce(REDUCE_ARG
     for (; i + (RUN - 1) * lanes < depth; i += RUN * lanes)
       UNROLL for (int r = 0; r < RUN; r++)
         add_column(sums, a + (i + r * lanes) * a_stride, step, LOAD(b, (i + r * lanes) * b_stride));
-    for (; i < depth; i += lanes) add_column(sums, a + i * a_stride, step, LOAD(b, i * b_stride));
+    UNROLL for (int r = 1; r < RUN; r++, i += lanes)
+      if (i < depth) add_column(sums, a + i * a_stride, step, LOAD(b, i * b_stride));
     UNROLL for (int j = 0; j < LOADS; j++) SPILL(sums[j], scalars + j * WIDTH);
   } else {  // at the edge, rows past the last repeat it
     UNROLL for (int j = 0; j < LOADS * WIDTH; j++) scalars[j] = 0;
@@ -98,10 +102,10 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void reduce(REDUCE_ARG
         scalars[j] += TIMES(LOAD(a, i * a_stride + own), LOAD(b, i * b_stride));
       }
   }
+  sum_lanes(shared, scalars, LOADS * WIDTH, lane, lanes, across);
   UNROLL for (int j = 0; j < LOADS * WIDTH; j++) {
     const long row = top + j / WIDTH * step + j % WIDTH;
-    const number sum = sum_of_lanes(shared[j], scalars[j], lane, lanes, across);
-    if (lane == 0 && row < m) EMIT(row, 0, sum);
+    if (lane == 0 && row < m) EMIT(row, 0, scalars[j]);
   }
 }
 

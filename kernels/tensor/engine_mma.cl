@@ -33,7 +33,7 @@ INLINE void load_matrices(uint *words, local const void *row, bool transposed) {
 #if BITS == 16
 
 INLINE void raw_fragment(uint *words, Raw x, int first_line, int first) {
-  if (x.side.operand.along_k) load_matrices(words, raw_at(moved(x, LANE % 16, LANE / 16 * 8), first_line, first), false);
+  if (ALONG(x.is_b)) load_matrices(words, raw_at(moved(x, LANE % 16, LANE / 16 * 8), first_line, first), false);
   else load_matrices(words, raw_at(moved(x, LANE / 8 % 2 * 8, LANE % 8 + LANE / 16 * 8), first_line, first), true);
 }
 
@@ -45,22 +45,22 @@ INLINE void multiply_narrow(float *sums, Raw a, Raw b, int first) {
 
 #else
 
-// This lane's two elements of a line, in a slice that is 8 deep. Any two will do if A and B agree,
-// so they are those that avoid bank conflicts and moves between registers.
-INLINE double2 own_doubles(Raw x, int line, int first) {
+// This lane's two elements of a line, in either half of a slice. Any will do if A and B agree, so
+// they are those that avoid bank conflicts.
+INLINE double2 own_doubles(Raw x, int line, int first, int part) {
 #if BITS == 32
-  return convert_double2(pair_at(at_own_pair(x), line, first));
+  return convert_double2(pair_at(at_own_pair(x), line, first + 8 * part));
 #else
-  const Raw own = moved(x, LANE / 4, LANE % 4);
-  return (double2)(*raw_at(own, line, first), *raw_at(own, line, first + 4)) * sign_of(x.side.operand.is_b, LANE / 4, LANE);
+  const Raw own = moved(x, LANE / 4, LANE % 2 * 3 + LANE / 2 % 2 * 12);
+  return (double2)(value_in_tile(own, line, first + 4 * part), value_in_tile(own, line, first + 4 * part + 1));
 #endif
 }
 
-INLINE void multiply_double(double *sums, Raw a, Raw b, int first) {
+INLINE void multiply_half(double *sums, Raw a, Raw b, int first, int part) {
   double2 from_a[2 * DOWN];
-  UNROLL for (int i = 0; i < 2 * DOWN; i++) from_a[i] = own_doubles(a, 8 * i, first);
+  UNROLL for (int i = 0; i < 2 * DOWN; i++) from_a[i] = own_doubles(a, 8 * i, first, part);
   UNROLL for (int across = 0; across < ACROSS; across++) {
-    const double2 from_b = own_doubles(b, 8 * across, first);
+    const double2 from_b = own_doubles(b, 8 * across, first, part);
     UNROLL for (int down = 0; down < DOWN; down++) {
       double *d = sums + SUM_OF_PIECE(down, across);
       const double2 upper = from_a[2 * down], lower = from_a[2 * down + 1];
@@ -77,6 +77,11 @@ INLINE void multiply_double(double *sums, Raw a, Raw b, int first) {
 #endif
     }
   }
+}
+
+// 16 deep.
+INLINE void multiply_double(double *sums, Raw a, Raw b, int first) {
+  UNROLL for (int part = 0; part < 2; part++) multiply_half(sums, a, b, first, part);
 }
 
 #endif

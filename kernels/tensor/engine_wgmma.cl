@@ -34,6 +34,3 @@ INLINE void products_begin(void) { asm volatile("//90a wgmma.fence.sync.aligned;
 INLINE void products_commit(void) { asm volatile("//90a wgmma.commit_group.sync.aligned;\n" ::: "memory"); }
 #define PRODUCTS_WAIT(pending) asm volatile("//90a wgmma.wait_group.sync.aligned " #pending ";\n" ::: "memory")
 INLINE void settle(float *sums) { asm volatile("" : BIND(sums) :: "memory"); }
-
-// After ordinary stores to local memory that wgmma or the TMA is to read, and before the barrier.
-INLINE void publish(void) { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }

@@ -1,7 +1,11 @@
-// The epilogue of multiply_tma.cl. Each warp puts its 16 rows into BOXES of local memory in turn, and
-// the TMA stores them while the next tile is multiplied. Where the old C is needed, or its rows are
-// not aligned for the TMA, a box takes the plain sums, and each lane finishes a column of it.
+// The epilogues of multiply_tma.cl, in which each warp sees to its own part of C.
+//
+// With BOXES of local memory, a warp of wgmma fills those in turn, and the TMA stores them while the
+// next tile is multiplied. Where the old C is needed, or its rows are not aligned for the TMA, a box
+// takes the plain sums, and each lane finishes a column of it.
+// Without, the sums go straight to C: those of float64 are wide enough, and a narrow C is small.
 
+#define STORES_BOXES (BOXES && WARP_N % 64 == 0)
 #define OUT_BYTES (OUT_BITS / 8)
 #define OUT_BOX_BYTES (16 * BOX_ROW_BYTES)
 
@@ -9,8 +13,9 @@
 typedef struct {
   int top, left, product;
   int rows, columns;  // that exist from there on
-  local uchar *boxes;
 } Target;
+
+#if BOXES
 
 INLINE local uchar *place_in_box(local uchar *box, int row, int byte) { return box + row * BOX_ROW_BYTES + (byte ^ row % 8 * 16); }
 
@@ -42,13 +47,13 @@ INLINE void fill_box(local uchar *box, int bytes, const float *sums, int first, 
 }
 
 // `turn` counts the boxes that this warp has filled.
-INLINE void store_by_tma(const float *sums, Target to, uint *turn, global const uchar *map, float alpha, global const stored_c *bias) {
+INLINE void store_by_tma(const float *sums, Target to, local uchar *boxes, uint *turn, global const uchar *map, float alpha, global const stored_c *bias) {
   float2 biases[CEIL_DIV(WARP_N, 64)];
   UNROLL for (int i = 0, column = 2 * LANE; i < WARP_N / 64; i++, column += 64)
     biases[i] = BIAS && bias && column < to.columns ? JOIN(OUT_FORMAT, _LOAD_VECTOR)(2, bias + column) : (float2)0;
   UNROLL for (int first = 0; first < WARP_N / 64 * 64; first += BOX_ROW_BYTES / OUT_BYTES) {
     if (first >= to.columns) continue;
-    local uchar *box = to.boxes + (*turn)++ % BOXES * OUT_BOX_BYTES;
+    local uchar *box = boxes + (*turn)++ % BOXES * OUT_BOX_BYTES;
     if (LANE == 0) STORES_WAIT(BOXES - 1);
     sync_warp();
     fill_box(box, OUT_BYTES, sums, first, true, alpha, biases);
@@ -61,11 +66,11 @@ INLINE void store_by_tma(const float *sums, Target to, uint *turn, global const 
   }
 }
 
-INLINE void store_by_lanes(const float *sums, Target to, EPILOGUE_ARGUMENTS) {
+INLINE void store_by_lanes(const float *sums, Target to, local uchar *box, EPILOGUE_ARGUMENTS) {
   c += INDEX(c, 0, (long)to.top, to.left + LANE) + to.product * c_step;
   UNROLL for (int first = 0; first < WARP_N; first += 32) {
     sync_warp();
-    fill_box(to.boxes, 4, sums, first, false, 1, 0);
+    fill_box(box, 4, sums, first, false, 1, 0);
     sync_warp();
     if (first + LANE >= to.columns) continue;
     const float added = BIAS_AT(0, to.left + first + LANE);
@@ -73,7 +78,7 @@ INLINE void store_by_lanes(const float *sums, Target to, EPILOGUE_ARGUMENTS) {
       global stored_c *at = c + row * c_stride + first;
       float values[4];
       UNROLL for (int i = 0; i < 4; i++) {
-        values[i] = *(local const float *)place_in_box(to.boxes, row + i, 4 * LANE);
+        values[i] = *(local const float *)place_in_box(box, row + i, 4 * LANE);
         EPILOGUE(float, values[i], row + i < to.rows ? LOAD_RESULT(at + i * c_stride) : 0, added);
       }
       UNROLL for (int i = 0; i < 4; i++)
@@ -81,3 +86,23 @@ INLINE void store_by_lanes(const float *sums, Target to, EPILOGUE_ARGUMENTS) {
     }
   }
 }
+
+#else
+
+// With SWAPPED, the tile is C's transpose: see epilogue.cl.
+INLINE void store_fragments(const real *sums, Target to, EPILOGUE_ARGUMENTS) {
+  const int row = to.top + LANE / 4, column = to.left + LANE % 4 * 2;
+  const long down = SWAPPED ? 1 : c_stride, across = SWAPPED ? c_stride : 1;
+  const bool in_pairs = !SWAPPED && ((size_t)(c + c_offset) / OUT_BYTES | c_stride | c_step | to.columns) % 2 == 0;
+  c += c_offset + to.product * c_step + row * down + column * across;
+#define FOR_OWN_SUMS(count, action) \
+  UNROLL for (int i = 0; i < SUMS; i += count) { \
+    const int below = ROWS_PAST_FIRST(i), beside = COLUMNS_PAST_FIRST(i); \
+    global stored_c *at = c + below * down + beside * across; \
+    if (below < to.rows - LANE / 4 && beside < to.columns - LANE % 4 * 2) action; \
+  }
+  if (in_pairs) FOR_OWN_SUMS(2, UPDATE_VECTOR(2, _ALIGNED, at, (VECTOR(2))(sums[i], sums[i + 1]), BIASES_AT(2, column + beside)))
+  else FOR_OWN_SUMS(COMPONENTS, update(at, NUMBER_AT(sums + i), alpha, beta, BIAS_AT(0, SWAPPED ? row + below : column + beside)))
+}
+
+#endif

@@ -26,9 +26,7 @@ INLINE void feed_request(Feed *feed, int step) {
 
 INLINE void feed_await(Feed *feed, int step) { mbarrier_wait(full_barrier(feed, step), (uint)step / PACKED_STAGES & 1); }
 
-INLINE void feed_release(Feed *feed, int step) {
-  if (LANE == 0) mbarrier_arrive(empty_barrier(feed, step));
-}
+INLINE void feed_release(Feed *feed, int step) { mbarrier_arrive(empty_barrier(feed, step), LANE == 0); }
 
 INLINE void feed_close(Feed *feed, int awaited) {
   for (int step = awaited; step < min(awaited + AHEAD, feed->steps); step++) feed_await(feed, step);

@@ -5,7 +5,7 @@ INLINE void float64_form(float *sums, Copier *feed) {
   double wide[SUMS];
   ZERO(wide);
   copier_start(feed);
-  FOR_OWN_SLICES(feed, 8, multiply_double(wide, a, b, first))
+  FOR_OWN_SLICES(copier, feed, 16, multiply_double(wide, a, b, first))
   UNROLL for (int i = 0; i < SUMS; i++) sums[i] = wide[i];
   MEET(ITEMS);
 }

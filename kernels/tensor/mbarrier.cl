@@ -10,9 +10,17 @@ INLINE void mbarrier_wait(uint at, uint parity) {
                :: "r"(at), "r"(parity) : "memory");
 }
 
-INLINE void mbarrier_arrive(uint at) { asm volatile("mbarrier.arrive.shared::cta.b64 _, [%0];" :: "r"(at) : "memory"); }
+INLINE void mbarrier_arrive(uint at, bool wanted) {
+  asm volatile("{ .reg .pred p; setp.ne.b32 p, %1, 0; @p mbarrier.arrive.shared::cta.b64 _, [%0]; }" :: "r"(at), "r"((int)wanted) : "memory");
+}
 
 // It also arrives.
 INLINE void mbarrier_expect(uint at, uint bytes) {
   asm volatile("mbarrier.arrive.expect_tx.shared::cta.b64 _, [%0], %1;" :: "r"(at), "r"(bytes) : "memory");
+}
+
+// Once for the warp, when all its lanes have come this far.
+INLINE void warp_arrives(uint at) {
+  sync_warp();
+  mbarrier_arrive(at, LANE == 0);
 }

@@ -1,5 +1,5 @@
-// One launch that reads each operand where it lies, for any dtype. Products that are bound by
-// memory or by latency have no time for more. float32 is split into bfloat16 on the way.
+// One launch that reads each operand where it lies, however it is aligned. Products that are
+// bound by memory or by latency have no time for more. float32 is split into bfloat16 on the way.
 
 #if BITS != 32
 #define PLANES_BYTES 0
@@ -7,35 +7,34 @@
 
 // On Hopper, a static array may pass the 48 KB that the driver reports; a `local` argument may not.
 typedef struct {
-  uint4 ring[MAX(RAW_RING_BYTES + PLANES_BYTES, PASS_BYTES) / 16];
-  uint overflow, is_last;
+  uint4 ring[MAX(COPIER_BYTES + PLANES_BYTES, PASS_BYTES) / 16];
+  uint word;
 } Memory;
 
 kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void multiply(GEMM_ARGUMENTS, long part_depth, global uchar *scratch) {
   local Memory memory __attribute__((aligned(128)));
   BEGIN_TILE;
-  Copier copier = COPIER(memory.ring);
+  Copier copier = COPIER(memory.ring, product, top, left);
 #if BITS == 16
   Loose held[2 * HELD_RUNS];
   copier.held = held;
 #endif
-  if (ID == 0) memory.overflow = 0;
   follow_last_kernel();
   copier_start(&copier);
   begin_passes(scratch);
 
   real sums[SUMS];
 #if BITS == 32
-  if (!bfloat16_form(sums, &copier, &memory.overflow)) float64_form(sums, &copier);
+  if (!bfloat16_form(sums, &copier, memory.ring + COPIER_BYTES / 16, &memory.word)) float64_form(sums, &copier);
 #else
   ZERO(sums);
-  FOR_OWN_SLICES(&copier, NATIVE_DEPTH, multiply_native(sums, a, b, first))
+  FOR_OWN_SLICES(copier, &copier, 16, multiply_native(sums, a, b, first))
   MEET(ITEMS);
 #endif
 
   UNROLL for (int pass = 0; pass < PASSES; pass++) {
     if (pass) MEET(ITEMS);
     gather_rows((local real *)memory.ring, sums, pass);
-    FINISH_ROWS((local real *)memory.ring, pass, &memory.is_last);
+    FINISH_ROWS((local real *)memory.ring, pass, &memory.word);
   }
 }

@@ -3,10 +3,10 @@
 
 // On Hopper, a static array may pass the 48 KB that the driver reports; a `local` argument may not.
 typedef struct {
-  uint4 ring[MAX(MAX(PACKED_STAGES * SLOT_BYTES, RAW_RING_BYTES + PLANES_BYTES), PASS_BYTES) / 16];
+  uint4 ring[MAX(MAX(PACKED_STAGES * SLOT_BYTES, COPIER_BYTES + PLANES_BYTES), PASS_BYTES) / 16];
   Review review;
   ulong barriers[2 * PACKED_STAGES];
-  uint overflow, is_last;
+  uint word;
 } Memory;
 
 // Products with a banded matrix, as of a stencil, are often exact in ordinary arithmetic.
@@ -22,7 +22,7 @@ void multiply(GEMM_ARGUMENTS, long part_depth, global uchar *scratch, PACKED(a),
   packed_a += product * packed_a_step;
   packed_b += product * packed_b_step;
   Feed feed = {(local uchar *)memory.ring, memory.barriers, FIRST_TILE(a, top), FIRST_TILE(b, left), STAGES_IN(K_END - K_START)};
-  if (ID == 0) review->flags = review->count = review->most[0] = review->most[1] = memory.overflow = 0;
+  if (ID == 0) review->flags = review->count = review->most[0] = review->most[1] = 0;
   feed_open(&feed);
   follow_last_kernel();
   for (int step = 0; step < AHEAD; step++) feed_request(&feed, step);  // the loads overlap with finding the form
@@ -45,14 +45,14 @@ void multiply(GEMM_ARGUMENTS, long part_depth, global uchar *scratch, PACKED(a),
   if (fast) float16_form(sums, &feed);
   else feed_close(&feed, 0);
 
-  Copier copier = COPIER(memory.ring);
+  Copier copier = COPIER(memory.ring, product, top, left);
   fast = fast && passes_review(sums, review, &copier);
   if (fast) {
     undo_scales(sums, review);
   } else {
     const bool may_overflow = flags & IN_EITHER(LARGE);
     if (!may_overflow) copier_start(&copier);
-    if (may_overflow || !bfloat16_form(sums, &copier, &memory.overflow)) float64_form(sums, &copier);
+    if (may_overflow || !bfloat16_form(sums, &copier, memory.ring + COPIER_BYTES / 16, &memory.word)) float64_form(sums, &copier);
   }
 
   local float *tile = (local float *)memory.ring;
@@ -61,6 +61,6 @@ void multiply(GEMM_ARGUMENTS, long part_depth, global uchar *scratch, PACKED(a),
     gather_rows(tile, sums, pass);
     if (fast && flags & IN_EITHER(LISTED)) redo_listed(tile, pass * PASS_ROWS, review->records, &copier);
     if (fast) redo_doubtful(tile, pass * PASS_ROWS, review, &copier);
-    FINISH_ROWS(tile, pass, &memory.is_last);
+    FINISH_ROWS(tile, pass, &memory.word);
   }
 }

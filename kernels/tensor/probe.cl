@@ -21,12 +21,12 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void arithmetic(long s
   PRODUCTS_WAIT(0);
   settle(sums);
 #else
-  local raw tiles[RAW_SLOT] __attribute__((aligned(128)));
-  for (int i = ID; i < RAW_SLOT; i += ITEMS) tiles[i] = steps < 0;
+  local uint4 tiles[RAW_SLOT_BYTES / 16];
+  for (int i = ID; i < RAW_SLOT_BYTES / 16; i += ITEMS) tiles[i] = (uint)(steps < 0);
   MEET(ITEMS);
-  const Raw a = {{operand_of(0, 0, false), TILE_M}, tiles, 0}, b = {{operand_of(0, 0, true), TILE_N}, tiles + RAW_A, 0};
+  const Raw a = raw_tile((local uchar *)tiles, false), b = raw_tile((local uchar *)tiles, true);
   for (int step = 0; step < (int)steps; step++)
-    UNROLL for (int first = 0; first < TILE_K; first += NATIVE_DEPTH) multiply_native(sums, a, b, first);
+    UNROLL for (int first = 0; first < TILE_K; first += 16) multiply_native(sums, a, b, first);
 #endif
   UNROLL for (int i = 1; i < SUMS; i++) sums[0] += sums[i];
   out[get_global_id(0)] = sums[0];

@@ -59,6 +59,16 @@ INLINE int own_warp(void) {
 // A barrier for the first `items` of the work-group.
 #define MEET(items) asm volatile("bar.sync 1, %0;" :: "n"(items) : "memory")
 
+// The same, which also says whether `flag` holds for any of them. Only a stand-in needs a `word` of local memory.
+#define MEET_ANY(items, flag, word) meet_any(items, flag)
+INLINE bool meet_any(int items, bool flag) {
+  uint any = flag;
+  asm volatile("{ .reg .pred p; setp.ne.b32 p, %0, 0; bar.red.or.pred p, 1, %1, p; selp.b32 %0, 1, 0, p; }" : "+r"(any) : "r"(items) : "memory");
+  return any;
+}
+
+INLINE void sync_warp(void) { asm volatile("bar.warp.sync 0xffffffff;" ::: "memory"); }
+
 // Copies 4, 8 or 16 bytes in the background. Unless they are `wanted`, it reads nothing and stores zeros.
 #define COPY_ASYNC(cache, bytes) \
   asm volatile("{ .reg .pred p; setp.eq.b32 p, %2, 0; cp.async." cache ".shared.global.L2::128B [%0], [%1], " #bytes ", p; }" \
@@ -89,10 +99,5 @@ INLINE uint4 load_fresh(global const uint4 *from) {
   return (uint4)(x, y, z, w);
 }
 
-// Programmatic dependent launch: under CUDA, a kernel with this line may start before the last one
-// has ended. It must not touch global memory until then. Under OpenCL this does nothing.
-INLINE void follow_last_kernel(void) {
-#if HOPPER
-  asm volatile("griddepcontrol.wait; griddepcontrol.launch_dependents;" ::: "memory");
-#endif
-}
+// On Hopper: after ordinary stores to local memory that wgmma or the TMA is to read, and before the barrier.
+INLINE void publish(void) { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }

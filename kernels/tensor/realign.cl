@@ -1,4 +1,4 @@
-// Copies an operand of 16-bit numbers whose stored rows the TMA cannot read. In the copy they are
+// Copies an operand whose stored rows the TMA cannot read. In the copy they are
 // padded to whole pieces of 16 bytes, and each work-item makes one of those.
 
 #define REALIGN_ARGUMENTS long all_rows, long rows, long columns, MATRIX(const, x), global uint4 *copy
@@ -9,7 +9,13 @@ INLINE void realign(REALIGN_ARGUMENTS) {
   const long row = piece / pieces, column = (piece - row * pieces) * PIECE, product = BATCHED ? row / rows : 0;
   if (row >= all_rows) return;
   global const raw *from = (global const raw *)x + x_offset + product * x_step + (row - product * rows) * x_stride + column;
+#if BITS == 16
   copy[piece] = tightened(load_loose(from, columns - column), from, columns - column);
+#else
+  real values[BUNCH];
+  UNROLL for (int i = 0; i < BUNCH; i++) values[i] = column + i < columns ? from[i] : 0;
+  copy[piece] = as_uint4(JOIN(vload, BUNCH)(0, values));
+#endif
 }
 
 // One for each operand, since a product sets all its arguments before its first launch.

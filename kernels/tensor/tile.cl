@@ -24,13 +24,11 @@
 #define ROW_OF(i) (WARP_TOP + LANE / 4 + ROWS_PAST_FIRST(i))
 #define COLUMN_OF(i) (WARP_LEFT + LANE % 4 * 2 + COLUMNS_PAST_FIRST(i))
 
-// An engine's function for a slice of a dtype that the tensor cores take as it is.
+// An engine's function for a slice, 16 deep, of a dtype that the tensor cores take as it is.
 #if BITS == 16
 #define multiply_native multiply_narrow
-#define NATIVE_DEPTH 16
 #else
 #define multiply_native multiply_double
-#define NATIVE_DEPTH 8
 #endif
 
 #define MAX(x, y) ((x) > (y) ? (x) : (y))
@@ -43,7 +41,7 @@
   const int tile_rows = CEIL_DIV(m, TILE_M); \
   const int tile_columns = CEIL_DIV(n, TILE_N); \
   const long product = PRODUCT_OF_GROUP(tile_rows * tile_columns); \
-  SELECT_PRODUCT(product); \
+  c_offset += product * c_step; \
   const int2 place = tile_of_group(tile_rows, tile_columns, BAND); \
   const long top = (long)place.x * TILE_M; \
   const long left = (long)place.y * TILE_N

@@ -1,12 +1,11 @@
 // Hopper's TMA, the tensor memory accelerator, moves boxes between a matrix and local memory if its
-// stored rows start at multiples of 16 bytes. Past the edges it loads zeros and stores nothing. In
-// local memory, a box has rows of 128 bytes with the 128-byte swizzle.
+// stored rows start at multiples of 16 bytes. Past the edges it loads zeros and stores nothing.
+// raw.cl has a box's layout.
 //
 // It finds the matrix through a tensor map in global memory. OpenCL's host knows no addresses, so
 // each work-group writes its own. A batch is a third dimension of the map.
 
 #define MAP_BYTES 128
-#define BOX_ROW_BYTES 128
 
 // The stored shape of a matrix, in elements of `bytes`.
 typedef struct {
@@ -14,8 +13,6 @@ typedef struct {
   int bytes;
   long rows, columns, stride, products, step;
 } Stored;
-
-INLINE void sync_warp(void) { asm volatile("bar.warp.sync 0xffffffff;" ::: "memory"); }
 
 #define SET_FIELD(field, width, place, value) \
   asm volatile("//90a tensormap.replace.tile." field ".shared::cta.b1024." width " [%0], " place ";\n" :: "r"(address_of(map)), value : "memory")
@@ -39,7 +36,8 @@ INLINE void draft_map(local uint *map, Stored x, int box_rows) {
     SET_FIELD("element_stride", "b32", "1, %1", "r"(1));
     SET_FIELD("element_stride", "b32", "2, %1", "r"(1));
     if (x.bytes == 2) SET_FIELD("elemtype", "b32", "%1", "n"(1));  // only the size matters
-    else SET_FIELD("elemtype", "b32", "%1", "n"(2));
+    else if (x.bytes == 4) SET_FIELD("elemtype", "b32", "%1", "n"(2));
+    else SET_FIELD("elemtype", "b32", "%1", "n"(4));
     SET_FIELD("swizzle_mode", "b32", "%1", "n"(3));  // by 128 bytes
   }
   sync_warp();

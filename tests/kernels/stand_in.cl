@@ -16,6 +16,16 @@ INLINE uint warp_sum(uint value) { return value; }
 INLINE uint warp_or(uint value) { return value; }
 INLINE double warp_total(double value) { return value; }
 #define MEET(items) barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE)
+#define MEET_ANY(items, flag, word) meet_any(flag, word)
+INLINE bool meet_any(bool flag, local uint *word) {
+  if (get_local_id(0) == 0) *word = 0;
+  MEET(0);
+  if (flag) *word = 1;
+  MEET(0);
+  const bool any = *word;
+  MEET(0);
+  return any;
+}
 
 INLINE void copy_async(local void *to, global const void *from, int bytes, bool wanted) {
   const bool aligned = ((size_t)to | (size_t)from) % bytes == 0;  // as the card demands
@@ -27,7 +37,6 @@ INLINE void copies_commit(void) {}
 INLINE ulong count_in(global ulong *counter) { return atom_inc(counter); }
 INLINE void replace_if(global ulong *counter, ulong expected, ulong value) { atom_cmpxchg(counter, expected, value); }
 INLINE uint4 load_fresh(global const uint4 *from) { return *from; }
-INLINE void follow_last_kernel(void) {}
 
 INLINE uint take_float16(float *low, float *high) {
   uint pair;
@@ -53,7 +62,7 @@ INLINE uint take_bfloat16(float *low, float *high) { return take_one_bfloat16(lo
 
 #if BITS > 16
 INLINE void multiply_double(double *sums, Raw a, Raw b, int first) {
-  FOR_SUMS for (int j = first; j < first + 8; j += 2)
+  FOR_SUMS for (int j = first; j < first + 16; j += 2)
     sums[i] += dot(convert_double2(pair_at(a, OWN_ROW(i), j)), convert_double2(pair_at(b, OWN_COLUMN(i), j)));
 }
 #endif
@@ -111,7 +120,6 @@ INLINE void planes_at(uint *planes, Raw x, int line, int first) {
 
 INLINE void multiply_planes(float *sums, Raw a, Raw b, int first) {
   FOR_SUMS {
-    if (ROW_OF(i) >= a.side.count || COLUMN_OF(i) >= b.side.count) continue;
     uint x[24], y[24];
     planes_at(x, a, OWN_ROW(i), first);
     planes_at(y, b, OWN_COLUMN(i), first);

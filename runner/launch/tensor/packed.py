@@ -15,13 +15,16 @@ _HEIGHT_ACROSS = 16  # its lines, where those lie across k
 
 
 class PackedPlan(TensorPlan):
+    products = 3
+
     def __init__(self, builder: Builder, problem: Problem, setting: Setting) -> None:
-        feed = ["mbarrier", "feed_bulk"] if setting.wgmma else ["feed_staged"]
-        self.pieces = ["layout", "pack", "ring", *feed, "feed_copy", "planes", "engine_mma"]
-        self.pieces += ["form_float16", "form_bfloat16", "form_float64"]
-        self.pieces += ["epilogue", "review", "multiply_packed"]
         super().__init__(builder, problem, setting)
         self.params |= {"form": "float16", "pack_loads": setting.pack_loads}
+
+    def pieces(self) -> list[str]:
+        feed = ["mbarrier", "feed_bulk"] if self.setting.wgmma else ["feed_staged"]
+        last = ["form_float16", "epilogue", "review", "multiply_packed"]
+        return ["layout", "pack", "ring", *feed, *self._raw_pieces(), *last]
 
     def scratch(self, rows: int, columns: int, depth: int, count: int = 1) -> Scratch:
         a, b = (

@@ -1,7 +1,8 @@
 """What the plans of `tensor` share: their programs, their tiles, and split-k."""
 
 import functools
-from collections.abc import Sequence
+from abc import abstractmethod
+from dataclasses import replace
 from typing import Any
 
 import pyopencl as cl
@@ -19,23 +20,35 @@ PIECE_BYTES = 16  # that cp.async, the TMA and the widest loads move at a time
 _NOWHERE: Any = None
 
 
+def _swapped(problem: Problem) -> Problem:
+    """The one whose result is the transpose. Its numbers are real."""
+    shared = {"a": "b", "b": "a"}.get(problem.broadcast, problem.broadcast)
+    layouts = {"trans_a": not problem.trans_b, "trans_b": not problem.trans_a}
+    return replace(problem, m=problem.n, n=problem.m, broadcast=shared, **layouts)
+
+
 class TensorPlan(LaunchPlan):
     """For a complex problem, its views are to be those of the real form."""
 
-    pieces: Sequence[str]  # its files in `kernels/tensor`, after those that all have
+    products = 6  # of 16-bit numbers, for each of float32
 
     def __init__(self, builder: Builder, problem: Problem, setting: Setting) -> None:
+        self._shared, self._splits = problem.broadcast, problem.type.bits == 32
+        problem = _swapped(problem) if setting.swapped else problem
         real = problem.as_real
         self.setting, self._units = setting, builder.device.facts.compute_units
         self._itemsize, self._sum_bytes = real.dtype_of("a").itemsize, real.sum_dtype.itemsize
-        self._shared, self._piece = problem.broadcast, PIECE_BYTES // self._itemsize
-        self._step = setting.steps_per_wait * setting.tile[2]  # a part is a multiple of this
+        self._piece = PIECE_BYTES // self._itemsize
+        self._step = setting.step
         self._most_parts = min(setting.parts, MOST_PARTS, ceil_div(real.k, self._step))
 
         params = {"engine": setting.engine, "parts": self._split(real.k)[1]}
         params |= setting.picks | {"band": setting.band}
         super().__init__("tensor", params)
         self.ceiling = Ceiling.of(problem, tensor_cores=True)
+        if self._splits:
+            self.params["form"] = "bfloat16"
+            self.ceiling = self.ceiling._replace(products=self.products)
 
         self._program = functools.cache(functools.partial(self._build, builder, problem))
         try:
@@ -48,7 +61,22 @@ class TensorPlan(LaunchPlan):
 
     def files(self) -> list[str]:
         names = ["ptx", "operands", "tile", "parts", *["engine_wgmma"] * self.setting.wgmma]
-        return ["split_k.cl", *(f"tensor/{name}.cl" for name in [*names, *self.pieces])]
+        return ["split_k.cl", *(f"tensor/{name}.cl" for name in [*names, *self.pieces()])]
+
+    @abstractmethod
+    def pieces(self) -> list[str]:
+        """Its files in `kernels/tensor`, after those that all have."""
+
+    def _raw_pieces(self, *feed: str) -> list[str]:
+        """Those that multiply operands as they are stored."""
+        forms = ["planes", "engine_mma", "form_bfloat16", "form_float64"]
+        return ["raw", "feed_copy", *feed, *(forms if self._splits else ["engine_mma"])]
+
+    def _oriented(self, a: Panel, b: Panel, c: Panel) -> tuple[Panel, Panel, Panel]:
+        """As the kernel is to see them."""
+        if self.setting.swapped:
+            a, b, c = (x._replace(view=x.view.flipped()) for x in (b, a, c))
+        return a, b, c
 
     def _variant(self, a: View, b: View) -> tuple[tuple[str, object], ...]:
         """The macros that depend on the operands."""
@@ -67,11 +95,15 @@ class TensorPlan(LaunchPlan):
         return Program(builder, problem, self.files(), defines, edits, real_form=True)
 
     def scratch(self, rows: int, columns: int, depth: int, count: int = 1) -> Scratch:
+        return Scratch(c=self._joining_bytes(self.setting, rows, columns, depth, count))
+
+    def _joining_bytes(self, setting: Setting, m: int, n: int, k: int, count: int) -> int:
         """As `parts.cl` lays it out."""
-        setting, parts = self.setting, self._parts_up_to(depth)
+        parts = min(setting.parts, MOST_PARTS, ceil_div(k, setting.step))
         own = setting.tile[0] * setting.tile[1] // setting.passes * self._sum_bytes
         each = round_up(8 * parts, 128) + parts * round_up(own, setting.items * PIECE_BYTES)
-        return Scratch(c=(parts > 1) * count * setting.tiles(rows, columns) * setting.passes * each)
+        tiles = setting.tiles(n, m) if setting.swapped else setting.tiles(m, n)
+        return (parts > 1) * count * tiles * setting.passes * each
 
     def _split(self, depth: int) -> tuple[int, int]:
         """The depth of a part, and the number of parts."""

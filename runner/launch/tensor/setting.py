@@ -29,6 +29,7 @@ class Setting:
     flush: int = 1
     steps_per_wait: int = 1
     pack_loads: int = 4
+    loose: "Setting | None" = None  # under tma: what takes operands that it cannot read
 
     @property
     def items(self) -> int:
@@ -39,6 +40,11 @@ class Setting:
     def sums(self) -> int:
         """The accumulators of an item."""
         return self.tile[0] * self.tile[1] * self.warps[2] // self.items
+
+    @property
+    def step(self) -> int:
+        """A part of k is a multiple of this."""
+        return self.steps_per_wait * self.tile[2]
 
     @property
     def picks(self) -> dict[str, Any]:
@@ -57,6 +63,7 @@ class Setting:
         macros |= zip(("TILE_M", "TILE_N", "TILE_K"), self.tile, strict=True)
         macros |= zip(("WARPS_M", "WARPS_N", "SLICES"), self.warps, strict=True)
         macros |= {"HOPPER": self.engine == "wgmma", "PACKS": self.feed == "packed"}
+        macros["BY_TMA"] = self.feed == "tma"
         return macros | (self._operands() if self.wgmma else {})
 
     def _operands(self) -> dict[str, object]:
