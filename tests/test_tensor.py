@@ -63,7 +63,7 @@ class StandIn(Tensor):
     def plan(self, builder, problem):
         keys = {x: y for x, y in asdict(self).items() if x != "flush"}
         setting = Tensor(**keys).setting(replace(builder.device.facts, capability=80), problem)
-        setting = replace(setting, flush=self.flush, resident=1)
+        setting = replace(setting, flush=self.flush)
         return in_real_form(problem, with_stand_in(PLANS[setting.feed])(builder, problem, setting))
 
 

@@ -11,15 +11,14 @@
 #define PASS_BYTES (SLICES * PASS_ROWS * TILE_PITCH * sizeof(real))
 #define BUNCHES CEIL_DIV(PASS_ROWS * OUT_N / BUNCH, ITEMS)  // of an item, in a pass
 
-INLINE Parts parts_of_pass(global uchar *scratch, int pass) {
-  return parts_of(scratch, (long)get_group_id(0) * PASSES + pass, BUNCHES * ITEMS * 16);
+INLINE Parts parts_of_pass(global uchar *scratch, uint tile, int pass) {
+  return parts_of(scratch, (long)tile * PASSES + pass, BUNCHES * ITEMS * 16);
 }
 
-INLINE void begin_passes(global uchar *scratch) {
-  UNROLL for (int pass = 0; pass < PASSES; pass++) begin_parts(parts_of_pass(scratch, pass));
+INLINE void begin_passes(global uchar *scratch, uint tile) {
+  UNROLL for (int pass = 0; pass < PASSES; pass++) begin_parts(parts_of_pass(scratch, tile, pass));
 }
 
-// After a barrier, since the ring may be in use until then.
 INLINE void gather_rows(local real *tile, const real *sums, int pass) {
   if (PASSES == 1 || WARP_TOP / PASS_ROWS == pass) {
     const int down = SWAPPED ? 1 : TILE_PITCH, across = SWAPPED ? TILE_PITCH : 1;
@@ -82,8 +81,14 @@ INLINE void emit_rows(local const real *tile, long top, long left, long m, long 
   }
 }
 
-// The rest of a pass, after `gather_rows`. It uses the names of a kernel that multiplies.
-#define FINISH_ROWS(tile, pass, is_last) \
-  if (total_rows(tile, parts_of_pass(scratch, pass), is_last)) \
-    emit_rows(tile, (SWAPPED ? left : top) + (pass) * PASS_ROWS, SWAPPED ? top : left, SWAPPED ? n : m, SWAPPED ? m : n, \
-              alpha, beta, c, c_offset, c_stride, 0, bias, bias_offset, 0, 0)
+// The whole epilogue, with a last chance to `correct` the `rows` of each `pass`. It comes after a
+// barrier, and uses the names of a kernel that multiplies.
+#define FOR_EACH_PASS(rows, sums, correct) \
+  UNROLL for (int pass = 0; pass < PASSES; pass++) { \
+    if (pass) MEET(ITEMS); \
+    gather_rows(rows, sums, pass); \
+    correct; \
+    if (total_rows(rows, parts_of_pass(scratch, tile, pass), &memory.word)) \
+      emit_rows(rows, (SWAPPED ? corner.y : corner.x) + pass * PASS_ROWS, SWAPPED ? corner.x : corner.y, SWAPPED ? n : m, SWAPPED ? m : n, \
+                alpha, beta, c, c_offset + corner.z * c_step, c_stride, 0, bias, bias_offset, 0, 0); \
+  }

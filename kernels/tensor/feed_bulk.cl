@@ -1,34 +1,20 @@
-// Hopper's feed of packed tiles: one work-item asks the TMA for them whole.
+// Hopper's feed of packed tiles, which the TMA copies whole. A slot has STEPS_PER_WAIT of A, then of B.
 
-#define AHEAD (PACKED_STAGES - STEPS_PER_WAIT)  // the slot to refill has been released, so nobody waits for it
+typedef Stream Feed;
 
-INLINE uint full_barrier(Feed *feed, uint step) { return address_of(feed->barriers + step % PACKED_STAGES); }
-INLINE uint empty_barrier(Feed *feed, uint step) { return full_barrier(feed, step) + 8 * PACKED_STAGES; }
-
-INLINE void feed_open(Feed *feed) {
-  if (ID != 0) return;
-  for (int step = 0; step < PACKED_STAGES; step++) {
-    mbarrier_init(full_barrier(feed, step), 1);
-    mbarrier_init(empty_barrier(feed, step), ITEMS / WARP);
+INLINE void produce(Feed *feed, Tiles tiles, Packed packed) {
+  FOR_OWN_TILES(tiles) {
+    const int3 corner = corner_of(tiles, tile);
+    global const uchar *from[2] = {first_tile(packed, corner, false), first_tile(packed, corner, true)};
+    _Pragma("unroll 1") for (int step = 0; step < feed->steps; step++) {
+      const uint to = address_of(claim_slot(feed, 2 * STEP_BYTES));
+      UNROLL for (int is_b = 0; is_b < 2; from[is_b++] += STEP_BYTES)
+        asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
+                     :: "r"(to + is_b * STEP_BYTES), "l"(from[is_b]), "n"(STEP_BYTES), "r"(FULL_BARRIER(feed)) : "memory");
+    }
   }
-  publish();
 }
 
-INLINE void feed_request(Feed *feed, int step) {
-  if (ID != 0 || step >= feed->steps) return;
-  if (step >= PACKED_STAGES) mbarrier_wait(empty_barrier(feed, step), ((uint)step / PACKED_STAGES - 1) & 1);
-  mbarrier_expect(full_barrier(feed, step), SLOT_BYTES);
-  UNROLL for (int is_b = 0; is_b < 2; is_b++)
-    asm volatile("cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1], %2, [%3];"
-                 :: "r"(address_of(slot_of(feed, step)) + is_b * TILE_BYTES), "l"((is_b ? feed->b : feed->a) + (long)step * TILE_BYTES),
-                    "n"(TILE_BYTES), "r"(full_barrier(feed, step)) : "memory");
-}
-
-INLINE void feed_await(Feed *feed, int step) { mbarrier_wait(full_barrier(feed, step), (uint)step / PACKED_STAGES & 1); }
-
-INLINE void feed_release(Feed *feed, int step) { mbarrier_arrive(empty_barrier(feed, step), LANE == 0); }
-
-INLINE void feed_close(Feed *feed, int awaited) {
-  for (int step = awaited; step < min(awaited + AHEAD, feed->steps); step++) feed_await(feed, step);
-  MEET(ITEMS);
-}
+INLINE void feed_begin(Feed *feed, Packed packed, int3 corner) {}
+INLINE local uchar *feed_await(Feed *feed, int step) { return stream_await(feed, step); }
+INLINE void feed_release(Feed *feed) { stream_release(feed); }

@@ -5,7 +5,8 @@
 // may have to go an element at a time. cp.async cannot move a lone 16-bit number, so those go through
 // registers, one step ahead.
 
-#define COPIER_STAGES (BY_TMA ? 1 : STAGES)  // beside the TMA, it serves only the float64 form
+// Beside another feed, it serves only the forms that a tile falls back on.
+#define COPIER_STAGES (BY_TMA ? 1 : PACKS && WGMMA ? 4 : STAGES)
 #define COPIER_BYTES (COPIER_STAGES * RAW_SLOT_BYTES)
 #define HELD_RUNS (2 * CEIL_DIV(MAX(TILE_M, TILE_N) * TILE_K / PIECE, ITEMS))
 #define IS_HELD(x) (BITS == 16 && !((x).operand.is_b ? ALIGNED_B : ALIGNED_A))
@@ -34,9 +35,9 @@ INLINE Side side_of(global const stored *origin, long stride, bool is_b, long fi
 }
 
 // It uses the names of a kernel's arguments.
-#define COPIER(ring, product, top, left) \
-  {side_of(a + a_offset + (product) * a_step, a_stride, false, top, m, K_START, k), \
-   side_of(b + b_offset + (product) * b_step, b_stride, true, left, n, K_START, k), \
+#define COPIER(ring, corner) \
+  {side_of(a + a_offset + (corner).z * a_step, a_stride, false, (corner).x, m, K_START, k), \
+   side_of(b + b_offset + (corner).z * b_step, b_stride, true, (corner).y, n, K_START, k), \
    (local uchar *)(ring), K_END - K_START, CEIL_DIV((int)(K_END - K_START), TILE_K)}
 
 INLINE local uchar *copier_slot(Copier *feed, int step) { return feed->ring + (uint)step % COPIER_STAGES * RAW_SLOT_BYTES; }

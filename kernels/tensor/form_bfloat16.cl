@@ -27,14 +27,14 @@ typedef Copier Source;
 INLINE void planes_are_written(Source *feed) {
   publish();
 #if PLANE_TURNS > 2
-  warp_arrives(address_of(&feed->barriers->planes));
+  warp_arrives(&feed->barriers->planes, true);
 #endif
 }
 
 // Where the feed has no barrier that says so.
 INLINE void await_planes(Source *feed, bool awaited_feed) {
 #if PLANE_TURNS > 2
-  mbarrier_wait(address_of(&feed->barriers->planes), feed->planes_parity);
+  mbarrier_wait(&feed->barriers->planes, feed->planes_parity);
   feed->planes_parity ^= 1;
 #else
   if (BY_TMA || !awaited_feed) MEET(ITEMS);

@@ -13,14 +13,14 @@ INLINE ulong packed_slice(bool along_k, local const uchar *tile, int slice) {
 }
 
 INLINE void multiply_packed(float *sums, local const uchar *slot, int a_slice, int b_slice, bool add) {
-  MULTIPLY_TILES(f16, sums, packed_slice(ALONG_A, slot + group_top() * 128, a_slice), 0, packed_slice(ALONG_B, slot + TILE_BYTES, b_slice), 0, add);
+  MULTIPLY_TILES(f16, sums, packed_slice(ALONG_A, slot + group_top() * 128, a_slice), 0, packed_slice(ALONG_B, slot + STEP_BYTES, b_slice), 0, add);
 }
 
 #else  // nothing runs in the background
 
 INLINE void multiply_packed(float *sums, local const uchar *slot, int a_slice, int b_slice, bool add) {
   if (!add) ZERO(sums);
-  multiply_slice(sums, slot, a_slice, slot + TILE_BYTES, b_slice);
+  multiply_slice(sums, slot, a_slice, slot + STEP_BYTES, b_slice);
 }
 
 INLINE void products_begin(void) {}
@@ -30,28 +30,28 @@ INLINE void settle(float *sums) {}
 
 #endif
 
-// The sums are left scaled. It ends with a barrier.
-INLINE void float16_form(float *sums, Feed *feed) {
+// The sums are left scaled. Returns the slot of the last step, which is not released.
+INLINE local uchar *float16_form(float *sums, Feed *feed) {
   float recent[SUMS], small[SUMS];
   UNROLL for (int i = 0; i < SUMS; i++) sums[i] = recent[i] = small[i] = 0;
 
-  for (int first = 0; first < feed->steps; first += STEPS_PER_WAIT) {
-    UNROLL for (int s = 0; s < STEPS_PER_WAIT; s++) feed_await(feed, first + s);
-    local const uchar *slot = slot_of(feed, first);
+  local uchar *slot;
+  _Pragma("unroll 1") for (int step = 0; step < feed->steps; step++) {
+    slot = feed_await(feed, step);
     products_begin();
     // A stage's slices are high, high, low, low: slice s meets the other kind at s ^ 2.
-    UNROLL for (int s = 0; s < 4 * STEPS_PER_WAIT; s++) multiply_packed(small, slot + s / 4 * SLOT_BYTES, s % 4, s % 4 ^ 2, true);
-    UNROLL for (int s = 0; s < 2 * STEPS_PER_WAIT; s++) multiply_packed(recent, slot + s / 2 * SLOT_BYTES, s % 2, s % 2, s || first % FLUSH);
+    UNROLL for (int s = 0; s < 4 * STEPS_PER_WAIT; s++) multiply_packed(small, slot + s / 4 * TILE_BYTES, s % 4, s % 4 ^ 2, true);
+    UNROLL for (int s = 0; s < 2 * STEPS_PER_WAIT; s++) multiply_packed(recent, slot + s / 2 * TILE_BYTES, s % 2, s % 2, s || step % FLUSH);
     products_commit();
-    UNROLL for (int s = 0; s < STEPS_PER_WAIT; s++) feed_request(feed, first + s + AHEAD);
     PRODUCTS_WAIT(0);
     settle(recent);
     settle(small);
-    UNROLL for (int s = 0; s < STEPS_PER_WAIT; s++) feed_release(feed, first + s);
-    if ((first + STEPS_PER_WAIT) % FLUSH == 0 || first + STEPS_PER_WAIT >= feed->steps) {
+    const bool more = step + 1 < feed->steps;
+    if (more) feed_release(feed);
+    if ((step + 1) % FLUSH == 0 || !more) {
       UNROLL for (int i = 0; i < SUMS; i++) sums[i] += recent[i];
     }
   }
-  feed_close(feed, feed->steps);
   UNROLL for (int i = 0; i < SUMS; i++) sums[i] += small[i] * (1 / LOW_SCALE);
+  return slot;
 }

@@ -14,6 +14,7 @@
 #define TILE_BYTES (BLOCK * 128)
 #define STAGE_DEPTH 32
 #define WAIT_DEPTH (STEPS_PER_WAIT * STAGE_DEPTH)  // k is padded to a multiple of this
+#define STEP_BYTES (STEPS_PER_WAIT * TILE_BYTES)
 #define STAGES_IN(depth) (((depth) + WAIT_DEPTH - 1) / WAIT_DEPTH * STEPS_PER_WAIT)
 #define BLOCK_BYTES(depth) (STAGES_IN(depth) * TILE_BYTES + get_num_groups(1) * BLOCK * sizeof(Record))
 #define RECORDS_OF_BLOCK(packed, block, depth) ((global Record *)((packed) + (block) * BLOCK_BYTES(depth) + STAGES_IN(depth) * TILE_BYTES))
@@ -42,6 +43,19 @@ typedef struct __attribute__((aligned(16))) {
 
 // An operand's scratch memory, and the bytes from one product's part of it to the next.
 #define PACKED(name) global uchar *packed_##name, long packed_##name##_step
+
+typedef struct {
+  global uchar *a, *b;
+  long a_step, b_step, k;
+  int start;  // of our part of k
+} Packed;
+
+INLINE global uchar *of_product(Packed all, int product, bool is_b) { return is_b ? all.b + product * all.b_step : all.a + product * all.a_step; }
+
+// For the tile of C at this corner.
+INLINE global const uchar *first_tile(Packed all, int3 corner, bool is_b) {
+  return of_product(all, corner.z, is_b) + (is_b ? corner.y : corner.x) / BLOCK * BLOCK_BYTES(all.k) + (long)all.start / STAGE_DEPTH * TILE_BYTES;
+}
 
 #define LOW_SCALE 2048.0f  // low halves are scaled up by this, which keeps them clear of underflow
 

@@ -11,30 +11,29 @@ typedef struct {
   uint word;
 } Memory;
 
-kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void multiply(GEMM_ARGUMENTS, long part_depth, global uchar *scratch) {
+kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void multiply(GEMM_ARGUMENTS, long part_depth, global uchar *scratch, long batch) {
   local Memory memory __attribute__((aligned(128)));
-  BEGIN_TILE;
-  Copier copier = COPIER(memory.ring, product, top, left);
+  const uint tile = get_group_id(0);
+  const int3 corner = corner_of(tiles_of(m, n, batch), tile);
+  Copier copier = COPIER(memory.ring, corner);
 #if BITS == 16
   Loose held[2 * HELD_RUNS];
   copier.held = held;
 #endif
   follow_last_kernel();
   copier_start(&copier);
-  begin_passes(scratch);
+  begin_passes(scratch, tile);
 
   real sums[SUMS];
 #if BITS == 32
-  if (!bfloat16_form(sums, &copier, memory.ring + COPIER_BYTES / 16, &memory.word)) float64_form(sums, &copier);
+  if (IN_FLOAT64 || !bfloat16_form(sums, &copier, memory.ring + COPIER_BYTES / 16, &memory.word)) {
+    if (!IN_FLOAT64) copier_start(&copier);
+    float64_form(sums, &copier);
+  }
 #else
   ZERO(sums);
   FOR_OWN_SLICES(copier, &copier, 16, multiply_native(sums, a, b, first))
   MEET(ITEMS);
 #endif
-
-  UNROLL for (int pass = 0; pass < PASSES; pass++) {
-    if (pass) MEET(ITEMS);
-    gather_rows((local real *)memory.ring, sums, pass);
-    FINISH_ROWS((local real *)memory.ring, pass, &memory.word);
-  }
+  FOR_EACH_PASS((local real *)memory.ring, sums, );
 }

@@ -1,66 +1,78 @@
-// Large products of float32, from what pack.cl made. Each tile of C takes the fastest of three forms
-// that is right for its own rows of A and columns of B: float16, bfloat16 or float64.
+// Large products of float32, from what pack.cl made. A work-group takes up to 32 tiles of C in turn.
+// Each gets the float16 form, and is stored through the slot of its last step while the first steps
+// of the next arrive. Those that fail their review are put off until the ring is free, and then take
+// the bfloat16 form or the float64 form.
+
+#define SLOT_BYTES MAX(2 * STEP_BYTES, CEIL_DIV(PASS_BYTES, 1024) * 1024)
 
 // On Hopper, a static array may pass the 48 KB that the driver reports; a `local` argument may not.
 typedef struct {
-  uint4 ring[MAX(MAX(PACKED_STAGES * SLOT_BYTES, COPIER_BYTES + PLANES_BYTES), PASS_BYTES) / 16];
+  uint4 ring[MAX(STAGES * SLOT_BYTES, COPIER_BYTES + PLANES_BYTES) / 16];
   Review review;
-  ulong barriers[2 * PACKED_STAGES];
+#if WGMMA
+  Barriers barriers;
+#endif
   uint word;
 } Memory;
 
-// Products with a banded matrix, as of a stencil, are often exact in ordinary arithmetic.
-INLINE bool is_banded(uint flags) { return (flags & (SPARSE | DENSE)) == SPARSE; }
-
-#define FIRST_TILE(name, line) (packed_##name + line / BLOCK * BLOCK_BYTES(k) + K_START / STAGE_DEPTH * TILE_BYTES)
-
-kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1)))
-void multiply(GEMM_ARGUMENTS, long part_depth, global uchar *scratch, PACKED(a), PACKED(b)) {
+kernel __attribute__((reqd_work_group_size(GROUP_ITEMS, 1, 1)))
+void multiply(GEMM_ARGUMENTS, long part_depth, global uchar *scratch, long batch, PACKED(a), PACKED(b)) {
   local Memory memory __attribute__((aligned(1024)));
   local Review *review = &memory.review;
-  BEGIN_TILE;
-  packed_a += product * packed_a_step;
-  packed_b += product * packed_b_step;
-  Feed feed = {(local uchar *)memory.ring, memory.barriers, FIRST_TILE(a, top), FIRST_TILE(b, left), STAGES_IN(K_END - K_START)};
-  if (ID == 0) review->flags = review->count = review->most[0] = review->most[1] = 0;
-  feed_open(&feed);
+  const Tiles tiles = tiles_of(m, n, batch);
+  const Packed packed = {packed_a, packed_b, packed_a_step, packed_b_step, k, K_START};
+  const int steps = CEIL_DIV((int)(K_END - K_START), WAIT_DEPTH);
+  clear_summary(review, 0);
+#if WGMMA
+  Feed feed = {(local uchar *)memory.ring, SLOT_BYTES, &memory.barriers, steps};
+  if (ID == ITEMS) init_barriers(&memory.barriers);
   follow_last_kernel();
-  for (int step = 0; step < AHEAD; step++) feed_request(&feed, step);  // the loads overlap with finding the form
-  MEET(ITEMS);
-
-  const bool is_row = ID < BLOCK;
-  const long line = (is_row ? top : left) + ID % BLOCK;
-  Record own = {0};
-  if (line < (is_row ? m : n)) own = RECORD(is_row ? packed_a : packed_b, line, k);
-  begin_passes(scratch);
-  review->records[ID] = own;
-  const uint found = own.flags << (is_row ? 0 : 8) | (own.flags & WHOLE && own.bits > 11 ? MANY_BITS : 0);
-  const uint in_warp = warp_or(found), most = warp_max(as_uint(own.total));
-  if (ID % WARP == 0) atomic_or(&review->flags, in_warp), atomic_max(review->most + !is_row, most);
-  MEET(ITEMS);
+  barrier(CLK_LOCAL_MEM_FENCE);
+  if (own_warp() >= WARPS) {
+    BECOME_PRODUCER;
+    if (ID == ITEMS) produce(&feed, tiles, packed);
+    return;
+  }
+  BECOME_CONSUMER;
+#else
+  Feed feed = {(local uchar *)memory.ring, steps};
+  follow_last_kernel();
+#endif
 
   float sums[SUMS];
-  const uint flags = review->flags;
-  bool fast = !(flags & IN_EITHER(HAS_INFINITY) || is_banded(flags) || is_banded(flags >> 8));
-  if (fast) float16_form(sums, &feed);
-  else feed_close(&feed, 0);
+  uint put_off = 0, too_large = 0, turn = 0;  // a bit for each turn
+  FOR_OWN_TILES(tiles) {
+    int3 corner = corner_of(tiles, tile);
+    feed_begin(&feed, packed, corner);
+    fetch_records(review, packed, corner, m, n);
+    begin_passes(scratch, tile);
+    local float *rows = (local float *)float16_form(sums, &feed);
 
-  Copier copier = COPIER(memory.ring, product, top, left);
-  fast = fast && passes_review(sums, review, &copier);
-  if (fast) {
-    undo_scales(sums, review);
-  } else {
-    const bool may_overflow = flags & IN_EITHER(LARGE);
-    if (!may_overflow) copier_start(&copier);
-    if (may_overflow || !bfloat16_form(sums, &copier, memory.ring + COPIER_BYTES / 16, &memory.word)) float64_form(sums, &copier);
+    corner = corner_of(tiles, forgotten(tile));
+    Copier copier = COPIER(memory.ring, corner);
+    Summary summary = summary_of_tile(review, turn);
+    if (passes_review(sums, review, &summary, turn, &copier)) {
+      undo_scales(sums, review, summary.flags);
+      FOR_EACH_PASS(rows, sums, redo(rows, pass * PASS_ROWS, review, summary, &copier));
+      publish();
+    } else {
+      put_off |= 1u << turn;
+      too_large |= (uint)((summary.flags & IN_EITHER(LARGE)) != 0) << turn;
+    }
+    feed_release(&feed);
+    turn++;
   }
 
-  local float *tile = (local float *)memory.ring;
-  UNROLL for (int pass = 0; pass < PASSES; pass++) {
-    if (pass) MEET(ITEMS);
-    gather_rows(tile, sums, pass);
-    if (fast && flags & IN_EITHER(LISTED)) redo_listed(tile, pass * PASS_ROWS, review->records, &copier);
-    if (fast) redo_doubtful(tile, pass * PASS_ROWS, review, &copier);
-    FINISH_ROWS(tile, pass, &memory.word);
+  for (uint tile = get_group_id(0); put_off; tile += get_num_groups(0), put_off >>= 1, too_large >>= 1) {
+    if (put_off % 2 == 0) continue;
+    const int3 corner = corner_of(tiles, tile);
+    Copier copier = COPIER(memory.ring, corner);
+    MEET(ITEMS);
+    if (too_large % 2 == 0) copier_start(&copier);
+    if (too_large % 2 || !bfloat16_form(sums, &copier, memory.ring + COPIER_BYTES / 16, &memory.word)) {
+      copier_start(&copier);
+      float64_form(sums, &copier);
+    }
+    FOR_EACH_PASS((local float *)memory.ring, sums, );
   }
 }

@@ -56,6 +56,12 @@ INLINE int own_warp(void) {
   return which;
 }
 
+// What follows from it is then worked out again, and takes no registers until that.
+INLINE uint forgotten(uint value) {
+  asm volatile("" : "+r"(value));
+  return value;
+}
+
 // A barrier for the first `items` of the work-group.
 #define MEET(items) asm volatile("bar.sync 1, %0;" :: "n"(items) : "memory")
 
@@ -99,5 +105,9 @@ INLINE uint4 load_fresh(global const uint4 *from) {
   return (uint4)(x, y, z, w);
 }
 
-// On Hopper: after ordinary stores to local memory that wgmma or the TMA is to read, and before the barrier.
-INLINE void publish(void) { asm volatile("fence.proxy.async.shared::cta;" ::: "memory"); }
+// After ordinary stores to local memory that wgmma or the TMA is to read, and before the barrier.
+INLINE void publish(void) {
+#if HOPPER
+  asm volatile("fence.proxy.async.shared::cta;" ::: "memory");
+#endif
+}

@@ -29,13 +29,47 @@
 #define MANY_BITS (1 << 16)  // a WHOLE line has more than 11
 #define MAY_BE_INEXACT (IN_EITHER(WHOLE) | MANY_BITS)
 
+// Of the lines of a tile.
+typedef struct {
+  uint flags;
+  uint most_in_rows, most_in_columns;  // the bits of the largest total
+  uint listed, doubtful;               // how many lines, and how many sums
+} Summary;
+
 typedef struct {
   Record records[2 * BLOCK];  // of our rows, then of our columns
   double totals[ITEMS / WARP];
+  Summary summaries[2];            // tiles take turns, so that one is cleared while the other is in use
   ushort doubtful[MOST_DOUBTFUL];  // row * BLOCK + column
-  uint count, flags;
-  uint most[2];  // the bits of the largest total among the rows, and among the columns
+  uchar listed[2 * BLOCK];         // among the records
 } Review;
+
+INLINE void clear_summary(local Review *review, uint turn) {
+  const Summary nothing = {0};
+  if (ID == 0) review->summaries[turn % 2] = nothing;
+}
+
+// In the background. Lines past the edge get zeros.
+INLINE void fetch_records(local Review *review, Packed packed, int3 corner, long m, long n) {
+  const bool is_b = ID >= BLOCK;
+  const uint line = (is_b ? corner.y : corner.x) + ID % BLOCK;
+  copy_async(review->records + ID, &RECORD(of_product(packed, corner.z, is_b), line, packed.k), sizeof(Record), line < (is_b ? n : m));
+  copies_commit();
+}
+
+// It has a barrier.
+INLINE Summary summary_of_tile(local Review *review, uint turn) {
+  local Summary *summary = review->summaries + turn % 2;
+  COPIES_WAIT(0);
+  const Record own = review->records[ID];
+  const uint flags = warp_or(own.flags << (ID < BLOCK ? 0 : 8) | (own.flags & WHOLE && own.bits > 11 ? MANY_BITS : 0));
+  const uint most = warp_max(as_uint(own.total));
+  if (ID % WARP == 0) atomic_or(&summary->flags, flags), atomic_max(ID < BLOCK ? &summary->most_in_rows : &summary->most_in_columns, most);
+  if (own.flags & LISTED) review->listed[atomic_inc(&summary->listed)] = ID;
+  clear_summary(review, turn + 1);
+  MEET(ITEMS);
+  return *summary;
+}
 
 // The sum of the magnitudes of one unit of an element's terms.
 INLINE float size_of_terms(Copier *feed, int row, int column, int first) {
@@ -88,13 +122,22 @@ INLINE bool only_cancels(Copier *feed, local const Record *records, int row, int
     doubtful |= suspects; \
   } while (0)
 
+// Products with a banded matrix, as of a stencil, are often exact in ordinary arithmetic.
+INLINE bool is_banded(uint flags) { return (flags & (SPARSE | DENSE)) == SPARSE; }
+
 // Lists the doubtful sums, and says whether they are few enough.
-INLINE bool passes_review(const float *sums, local Review *review, Copier *feed) {
-  const uint flags = review->flags;
+INLINE bool passes_review(const float *sums, local Review *review, Summary *summary, uint turn, Copier *feed) {
+  const uint flags = summary->flags;
+  local uint *count = &review->summaries[turn % 2].doubtful;
+  summary->doubtful = 0;
+  if (flags & IN_EITHER(HAS_INFINITY) || is_banded(flags) || is_banded(flags >> 8)) {
+    MEET(ITEMS);  // or the summary could be cleared before all have read it
+    return false;
+  }
   if (!(flags & IN_EITHER(LOSSY)) && (flags & MAY_BE_INEXACT) != MAY_BE_INEXACT) return true;
   // Most items are done once their least sum is held against the worst of all lines.
-  const Record worst_row = {0, 0, as_float(review->most[0]), 0, 0, 0, flags & LOSSY};
-  const Record worst_column = {0, 0, as_float(review->most[1]), 0, 0, 0, flags >> 8 & LOSSY};
+  const Record worst_row = {0, 0, as_float(summary->most_in_rows), 0, 0, 0, flags & LOSSY};
+  const Record worst_column = {0, 0, as_float(summary->most_in_columns), 0, 0, 0, flags >> 8 & LOSSY};
   float least = INFINITY;
   UNROLL for (int i = 0; i < SUMS; i++) least = fmin(least, fabs(sums[i]));
   ulong doubtful = 0;
@@ -102,19 +145,21 @@ INLINE bool passes_review(const float *sums, local Review *review, Copier *feed)
   if ((flags & MAY_BE_INEXACT) == MAY_BE_INEXACT) ADD_DOUBTFUL(may_be_inexact, soon_passes);
 
   if (doubtful) {
-    uint place = atomic_add(&review->count, (uint)popcount(doubtful));
+    uint place = atomic_add(count, (uint)popcount(doubtful));
     FOR_EACH_BIT(doubtful)
       if (place < MOST_DOUBTFUL) review->doubtful[place++] = ROW_OF((int)i) * BLOCK + COLUMN_OF((int)i);
   }
   MEET(ITEMS);
-  return review->count <= MOST_DOUBTFUL;
+  summary->doubtful = *count;
+  MEET(ITEMS);
+  return summary->doubtful <= MOST_DOUBTFUL;
 }
 
 // Two scales together may be out of float32's range, though the result is not.
-INLINE void undo_scales(float *sums, local const Review *review) {
+INLINE void undo_scales(float *sums, local const Review *review, uint flags) {
   local const Record *rows = review->records + ROW_OF(0), *columns = review->records + BLOCK + COLUMN_OF(0);
 #define EXPONENT_OF_SUM(i) (rows[ROWS_PAST_FIRST(i)].exponent + columns[COLUMNS_PAST_FIRST(i)].exponent)
-  if (review->flags & IN_EITHER(LARGE | TINY)) {
+  if (flags & IN_EITHER(LARGE | TINY)) {
     UNROLL for (int i = 0; i < SUMS; i++) sums[i] = sums[i] * power_of_two(EXPONENT_OF_SUM(i) >> 1) * power_of_two(EXPONENT_OF_SUM(i) + 1 >> 1);
   } else {
     UNROLL for (int i = 0; i < SUMS; i++) sums[i] *= power_of_two(EXPONENT_OF_SUM(i));
@@ -126,31 +171,31 @@ INLINE double term_of(Copier *feed, int row, int column, int i) {
 }
 
 // A sum that is NaN has met one in the other line, and stays.
-INLINE void redo_listed(local float *tile, int first_row, local const Record *records, Copier *feed) {
-  const int column = ID % BLOCK, step = ITEMS / BLOCK;
-  const Record own = records[BLOCK + column];
-  _Pragma("unroll 1") for (int first = ID / BLOCK; first < PASS_ROWS; first += 8 * step) {
+INLINE void redo_listed(local float *tile, int first_row, local const Review *review, uint count, Copier *feed) {
+  const int step = ITEMS / BLOCK, other = ID % BLOCK;
+  _Pragma("unroll 1") for (uint first = ID / BLOCK; first < count; first += 8 * step) {
     float4 factors[8];
-    bool wanted[8];
+    int places[8];  // in the tile, or negative
     UNROLL for (int j = 0; j < 8; j++) {
-      const int row = first_row + first + j * step;
-      const Record list = records[row].flags & LISTED ? records[row] : own;
-      wanted[j] = list.flags & LISTED && row < feed->a.count && column < feed->b.count;
+      const int line = review->listed[min(first + j * step, count - 1)];
+      const int row = line < BLOCK ? line : other, column = line < BLOCK ? other : line - BLOCK;
+      const Record list = review->records[line];
+      const bool wanted = first + j * step < count && row / PASS_ROWS == first_row / PASS_ROWS && row < feed->a.count &&
+                          column < feed->b.count && (line < BLOCK || !(review->records[row].flags & LISTED));
+      places[j] = wanted ? (row - first_row) * TILE_PITCH + column : -1;
       factors[j] = 0;
-      if (wanted[j]) factors[j].lo = (float2)(value_at(feed->a.operand, row, list.first), value_at(feed->b.operand, column, list.first));
-      if (wanted[j] && list.last != list.first)
+      if (wanted) factors[j].lo = (float2)(value_at(feed->a.operand, row, list.first), value_at(feed->b.operand, column, list.first));
+      if (wanted && list.last != list.first)
         factors[j].hi = (float2)(value_at(feed->a.operand, row, list.last), value_at(feed->b.operand, column, list.last));
     }
-    UNROLL for (int j = 0; j < 8; j++) {
-      local float *sum = tile + (first + j * step) * TILE_PITCH + column;
-      if (wanted[j] && !isnan(*sum)) *sum = (double)factors[j].x * factors[j].y + (double)factors[j].z * factors[j].w;
-    }
+    UNROLL for (int j = 0; j < 8; j++)
+      if (places[j] >= 0 && !isnan(tile[places[j]])) tile[places[j]] = (double)factors[j].x * factors[j].y + (double)factors[j].z * factors[j].w;
   }
   MEET(ITEMS);
 }
 
-INLINE void redo_doubtful(local float *tile, int first_row, local Review *review, Copier *feed) {
-  for (uint each = 0; each < review->count; each++) {
+INLINE void redo_doubtful(local float *tile, int first_row, local Review *review, uint count, Copier *feed) {
+  for (uint each = 0; each < count; each++) {
     const int row = review->doubtful[each] / BLOCK, column = review->doubtful[each] % BLOCK;
     if (row / PASS_ROWS != first_row / PASS_ROWS) continue;
     double total = 0;
@@ -168,4 +213,9 @@ INLINE void redo_doubtful(local float *tile, int first_row, local Review *review
     }
     MEET(ITEMS);
   }
+}
+
+INLINE void redo(local float *tile, int first_row, local Review *review, Summary summary, Copier *feed) {
+  if (summary.listed) redo_listed(tile, first_row, review, summary.listed, feed);
+  redo_doubtful(tile, first_row, review, summary.doubtful, feed);
 }

@@ -36,12 +36,22 @@
 #define CEIL_DIV(x, y) (((x) + (y) - 1) / (y))
 #define ZERO(sums) UNROLL for (int i_ = 0; i_ < SUMS; i_++) (sums)[i_] = 0
 
-// For a launch with a work-group for each tile.
-#define BEGIN_TILE \
-  const int tile_rows = CEIL_DIV(m, TILE_M); \
-  const int tile_columns = CEIL_DIV(n, TILE_N); \
-  const long product = PRODUCT_OF_GROUP(tile_rows * tile_columns); \
-  c_offset += product * c_step; \
-  const int2 place = tile_of_group(tile_rows, tile_columns, BAND); \
-  const long top = (long)place.x * TILE_M; \
-  const long left = (long)place.y * TILE_N
+// The tiles of a whole batch.
+typedef struct {
+  uint rows, columns, count;
+} Tiles;
+
+INLINE Tiles tiles_of(long m, long n, long batch) {
+  const uint rows = CEIL_DIV((uint)m, TILE_M), columns = CEIL_DIV((uint)n, TILE_N);
+  const Tiles tiles = {rows, columns, rows * columns * batch};
+  return tiles;
+}
+
+#define FOR_OWN_TILES(tiles) _Pragma("unroll 1") for (uint tile = get_group_id(0); tile < (tiles).count; tile += get_num_groups(0))
+
+// A tile's top, its left and its product.
+INLINE int3 corner_of(Tiles tiles, uint tile) {
+  const uint product = tile / (tiles.rows * tiles.columns);
+  const int2 place = tile_at(tile - product * tiles.rows * tiles.columns, tiles.rows, tiles.columns, BAND);
+  return (int3)(place.x * TILE_M, place.y * TILE_N, product);
+}

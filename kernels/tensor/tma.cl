@@ -60,9 +60,9 @@ INLINE void acquire_map(global const uchar *map) {
   STORES_WAIT(0);
 }
 
-INLINE void tma_load(uint to, global const uchar *map, int column, int row, int product, uint full) {
+INLINE void tma_load(local void *to, global const uchar *map, int column, int row, int product, uint full) {
   asm volatile("cp.async.bulk.tensor.3d.shared::cluster.global.mbarrier::complete_tx::bytes [%0], [%1, {%2, %3, %4}], [%5];"
-               :: "r"(to), "l"(map), "r"(column), "r"(row), "r"(product), "r"(full) : "memory");
+               :: "r"(address_of(to)), "l"(map), "r"(column), "r"(row), "r"(product), "r"(full) : "memory");
 }
 
 INLINE void tma_store(global const uchar *map, int column, int row, int product, local const void *from) {

@@ -31,6 +31,8 @@ INLINE void copy_async(local void *to, global const void *from, int bytes, bool 
   const bool aligned = ((size_t)to | (size_t)from) % bytes == 0;  // as the card demands
   for (int i = 0; i < bytes / 4; i++) ((local uint *)to)[i] = !wanted ? 0 : aligned ? ((global const uint *)from)[i] : 0xffffffffu;
 }
+INLINE uint forgotten(uint value) { return value; }
+INLINE void publish(void) {}
 INLINE void copies_commit(void) {}
 #define COPIES_WAIT(pending)
 

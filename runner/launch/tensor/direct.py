@@ -12,6 +12,5 @@ class DirectPlan(TensorPlan):
     def launches(self, a: Panel, b: Panel, c: Panel, alpha: complex, beta: complex) -> list[Launch]:
         a, b, c = self._oriented(a, b, c)
         program = self._program(*self._variant(a.view, b.view))
-        size, group = self._size(c.view, a.view.columns), (self.setting.items, 1)
         arguments = self._arguments(a.view, b.view, c, alpha, beta)
-        return [program.launch("multiply", size, group, *arguments)]
+        return [self._launch(program, c.view, a.view.columns, *arguments)]

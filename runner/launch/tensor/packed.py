@@ -10,21 +10,19 @@ from runner.launch.tensor.plan import TensorPlan
 from runner.launch.tensor.setting import WARP, Setting
 
 BLOCK, _RECORD_BYTES, _UNIT = 128, 16, 8  # as in `layout.cl`
-_PACKERS = 512  # as in `pack.cl`
-_HEIGHT_ACROSS = 16  # its lines, where those lie across k
 
 
 class PackedPlan(TensorPlan):
-    products = 3
+    most_turns = 32  # as in `multiply_packed.cl`
 
     def __init__(self, builder: Builder, problem: Problem, setting: Setting) -> None:
         super().__init__(builder, problem, setting)
-        self.params |= {"form": "float16", "pack_loads": setting.pack_loads}
+        self.params["pack_loads"] = setting.pack_loads
 
     def pieces(self) -> list[str]:
-        feed = ["mbarrier", "feed_bulk"] if self.setting.wgmma else ["feed_staged"]
+        feed = ["stream", "feed_bulk"] if self.setting.wgmma else ["feed_staged"]
         last = ["form_float16", "epilogue", "review", "multiply_packed"]
-        return ["layout", "pack", "ring", *feed, *self._raw_pieces(), *last]
+        return ["layout", "pack", *feed, *self._raw_pieces(), *last]
 
     def scratch(self, rows: int, columns: int, depth: int, count: int = 1) -> Scratch:
         a, b = (
@@ -34,11 +32,10 @@ class PackedPlan(TensorPlan):
         return super().scratch(rows, columns, depth, count)._replace(a=a, b=b)
 
     def launches(self, a: Panel, b: Panel, c: Panel, alpha: complex, beta: complex) -> list[Launch]:
-        size, group = self._size(c.view, a.view.columns), (self.setting.items, 1)
         arguments = self._arguments(a.view, b.view, c, alpha, beta)
         arguments += *self._packed(a.view, a.scratch), *self._packed(b.view.flipped(), b.scratch)
         program = self._program(*self._variant(a.view, b.view))
-        return [program.launch("multiply", size, group, *arguments)]
+        return [self._launch(program, c.view, a.view.columns, *arguments)]
 
     def packing(self, a: Panel | None, b: Panel | None) -> list[Launch]:
         """One launch for either operand or both. Each part of k has its own scales."""
@@ -58,10 +55,17 @@ class PackedPlan(TensorPlan):
                 *self._packed(view, side.scratch),
                 height,
             ]
-        size = sum(groups.values()) * _PACKERS, parts
+        size = sum(groups.values()) * self.setting.packers, parts
         return [
-            self.program.launch("pack", size, (_PACKERS, 1), depth, part, groups["b"], *arguments)
+            self.program.launch(
+                "pack", size, (self.setting.packers, 1), depth, part, groups["b"], *arguments
+            )
         ]
+
+    def _occupancies(self) -> dict[int, int]:
+        return super()._occupancies() | {
+            self.setting.packers: self.setting.pack_items // self.setting.packers
+        }
 
     def _packed_bytes(self, lines: int, depth: int, parts: int) -> int:
         """Of one matrix, in whole blocks."""
@@ -76,6 +80,6 @@ class PackedPlan(TensorPlan):
     def _height(self, lines: View, depth: int) -> int:
         """The lines in a packing group: enough for wide reads, and for a few loads by each item."""
         if lines.transposed:
-            return _HEIGHT_ACROSS
-        wanted = _PACKERS * self.setting.pack_loads * _UNIT // depth
-        return power_of_two(min(wanted, _PACKERS // WARP))
+            return self.setting.pack_height
+        wanted = self.setting.packers * self.setting.pack_loads * _UNIT // depth
+        return power_of_two(min(wanted, self.setting.packers // WARP))

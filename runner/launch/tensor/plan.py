@@ -12,12 +12,17 @@ from runner.core.errors import Unsupported
 from runner.core.kernel import Builder, Panel, Scratch, View
 from runner.core.problem import Problem
 from runner.core.units import ceil_div, round_up
-from runner.launch.program import Argument, LaunchPlan, Program, gemm_arguments
+from runner.launch.program import Argument, Launch, LaunchPlan, Program, gemm_arguments
 from runner.launch.split_k import MOST_PARTS
 from runner.launch.tensor.setting import Setting
 
 PIECE_BYTES = 16  # that cp.async, the TMA and the widest loads move at a time
 _NOWHERE: Any = None
+_CEILINGS = {
+    "float16": Ceiling("float16", True, 3),
+    "bfloat16": Ceiling("float16", True, 6),
+    "float64": Ceiling("float64", True),
+}
 
 
 def _swapped(problem: Problem) -> Problem:
@@ -30,7 +35,7 @@ def _swapped(problem: Problem) -> Problem:
 class TensorPlan(LaunchPlan):
     """For a complex problem, its views are to be those of the real form."""
 
-    products = 6  # of 16-bit numbers, for each of float32
+    most_turns = 2**31  # tiles that one work-group takes
 
     def __init__(self, builder: Builder, problem: Problem, setting: Setting) -> None:
         self._shared, self._splits = problem.broadcast, problem.type.bits == 32
@@ -47,8 +52,8 @@ class TensorPlan(LaunchPlan):
         super().__init__("tensor", params)
         self.ceiling = Ceiling.of(problem, tensor_cores=True)
         if self._splits:
-            self.params["form"] = "bfloat16"
-            self.ceiling = self.ceiling._replace(products=self.products)
+            self.params["form"] = setting.form
+            self.ceiling = _CEILINGS[setting.form]
 
         self._program = functools.cache(functools.partial(self._build, builder, problem))
         try:
@@ -85,11 +90,15 @@ class TensorPlan(LaunchPlan):
             of_a = of_b = of_a and of_b
         return ("ALIGNED_A", of_a), ("ALIGNED_B", of_b)
 
+    def _occupancies(self) -> dict[int, int]:
+        """By the size of a kernel's work-groups, how many are to fit a compute unit's registers."""
+        return {self.setting.group: self.setting.occupancy}
+
     def _build(self, builder: Builder, problem: Problem, *variant: tuple[str, object]) -> Program:
         setting = self.setting
         edits = [(".target sm_90", ".target sm_90a"), ("//90a ", "")] * (setting.engine == "wgmma")
-        if setting.resident > 1:  # which OpenCL C has no attribute for
-            edits.append((".reqntid", f".minnctapersm {setting.resident}\n.reqntid"))
+        for items, count in self._occupancies().items():  # which OpenCL C has no attribute for
+            edits.append((f".reqntid {items},", f".minnctapersm {count}\n.reqntid {items},"))
         # Batches share the program, since it takes seconds to build.
         defines = setting.macros | {"PTX_TYPE": problem.type.ptx, "BATCHED": True} | dict(variant)
         return Program(builder, problem, self.files(), defines, edits, real_form=True)
@@ -122,9 +131,13 @@ class TensorPlan(LaunchPlan):
     ) -> tuple[Argument, ...]:
         """Those that every `multiply` starts with."""
         product = gemm_arguments(a, b, c.view, alpha, beta, c.bias)
-        return *product, self._split(a.columns)[0], c.scratch
+        return *product, self._split(a.columns)[0], c.scratch, c.view.count
 
-    def _size(self, c: View, depth: int) -> tuple[int, int]:
-        """With a work-group for each part of each tile."""
-        tiles = c.count * self.setting.tiles(c.rows, c.columns)
-        return tiles * self.setting.items, self._split(depth)[1]
+    def _launch(self, program: Program, c: View, depth: int, *arguments: Argument) -> Launch:
+        setting, parts = self.setting, self._split(depth)[1]
+        groups = c.count * setting.tiles(c.rows, c.columns)
+        if setting.streams:  # as few as end no later, so that all take the same number of turns
+            turns = ceil_div(groups, max(self._units * setting.resident // parts, 1))
+            groups = ceil_div(groups, ceil_div(turns, ceil_div(turns, self.most_turns)))
+        size, group = (groups * setting.group, parts), (setting.group, 1)
+        return program.launch("multiply", size, group, *arguments)

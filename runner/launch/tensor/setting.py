@@ -6,7 +6,8 @@ from typing import Any
 
 from runner.core.units import ceil_div
 
-WARP = 32
+WARP, _WARP_GROUP = 32, 128
+_REGISTERS = 2**16  # of a compute unit
 
 
 @dataclass(frozen=True)
@@ -25,16 +26,34 @@ class Setting:
     swapped: bool = False
     band: int = 12
     parts: int = 1
-    packed_stages: int = 1
+    form: str = ""
     flush: int = 1
     steps_per_wait: int = 1
     pack_loads: int = 4
+    packers: int = 512
+    pack_height: int = 16
+    pack_items: int = 1024
     loose: "Setting | None" = None  # under tma: what takes operands that it cannot read
 
     @property
     def items(self) -> int:
         """Those that multiply."""
         return WARP * math.prod(self.warps)
+
+    @property
+    def streams(self) -> bool:
+        """Whether it has the producer of `stream.cl`."""
+        return self.engine == "wgmma" and self.feed != "direct"
+
+    @property
+    def occupancy(self) -> int:
+        """The work-groups that a compute unit's registers are shared out for."""
+        return max(self.resident, 2 * (self.streams and self.items == _WARP_GROUP))
+
+    @property
+    def group(self) -> int:
+        """All the items of a work-group."""
+        return self.items + _WARP_GROUP * self.streams
 
     @property
     def sums(self) -> int:
@@ -58,13 +77,21 @@ class Setting:
     @property
     def macros(self) -> dict[str, object]:
         names = ["stages", "wgmma", "passes", "boxes", "swapped", "band"]
-        names += "packed_stages", "flush", "steps_per_wait"
+        names += "flush", "packers", "steps_per_wait"
         macros = {name.upper(): getattr(self, name) for name in names}
         macros |= zip(("TILE_M", "TILE_N", "TILE_K"), self.tile, strict=True)
         macros |= zip(("WARPS_M", "WARPS_N", "SLICES"), self.warps, strict=True)
         macros |= {"HOPPER": self.engine == "wgmma", "PACKS": self.feed == "packed"}
-        macros["BY_TMA"] = self.feed == "tma"
+        macros |= {"BY_TMA": self.feed == "tma", "IN_FLOAT64": self.form == "float64"}
+        macros |= self._registers() if self.streams else {}
         return macros | (self._operands() if self.wgmma else {})
+
+    def _registers(self) -> dict[str, object]:
+        """Of each item. A work-group starts with equal shares, in steps of eight."""
+        each = _REGISTERS // self.occupancy // self.group // 8 * 8
+        producer = 24 if self.feed == "packed" or self.items > 256 else 40
+        consumer = (each * self.group - producer * _WARP_GROUP) // self.items // 8 * 8
+        return {"PRODUCER_REGISTERS": producer, "CONSUMER_REGISTERS": min(consumer, 256)}
 
     def _operands(self) -> dict[str, object]:
         """Those that `engine_wgmma.cl` leaves to the host."""

@@ -8,7 +8,7 @@ from runner.core.units import ceil_div, round_up
 from runner.launch.program import Launch, matrix_arguments
 from runner.launch.tensor.direct import DirectPlan
 from runner.launch.tensor.plan import TensorPlan
-from runner.launch.tensor.setting import WARP, Setting
+from runner.launch.tensor.setting import Setting
 
 _MAPS_BYTES = 3 * 128  # of a work-group
 _COPIERS = 256  # items in a work-group of `realign`
@@ -34,7 +34,7 @@ class TmaPlan(TensorPlan):
         }
 
     def pieces(self) -> list[str]:
-        feed = "mbarrier", "tma", "feed_tma"
+        feed = "stream", "tma", "feed_tma"
         return [*self._raw_pieces(*feed), "realign", "epilogue_tma", "multiply_tma"]
 
     def scratch(self, rows: int, columns: int, depth: int, count: int = 1) -> Scratch:
@@ -55,14 +55,8 @@ class TmaPlan(TensorPlan):
         if not (a.view.starts_aligned(self._piece) and b.view.starts_aligned(self._piece)):
             return self._loose().launches(a, b, c, alpha, beta)
         a, b, c = self._oriented(a, b, c)
-        tiles, parts = self._size(c.view, a.view.columns)
-        tiles //= self.setting.items
-        # As few work-groups as end no later, so that all take the same number of turns.
-        turns = ceil_div(tiles, max(self._slots // parts, 1))
-        items = self.setting.items + WARP * (self._itemsize == 2)  # see `feed_tma.cl`
-        arguments = *self._arguments(a.view, b.view, c, alpha, beta), c.view.count
-        size = ceil_div(tiles, turns) * items, parts
-        return [self.program.launch("multiply", size, (items, 1), *arguments)]
+        arguments = self._arguments(a.view, b.view, c, alpha, beta)
+        return [self._launch(self.program, c.view, a.view.columns, *arguments)]
 
     def packing(self, a: Panel | None, b: Panel | None) -> list[Launch]:
         launches = []
