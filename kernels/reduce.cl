@@ -17,12 +17,16 @@
 // Lane 0 gets the totals of `lanes` items, which lie `apart` from one another in the work-group.
 INLINE void sum_lanes(local number *shared, number *sums, int count, int lane, int lanes, int apart) {
 #if GROUP > 1
-  for (int rest = lanes / 2; rest > 0; rest /= 2) {
+  // Eight to one at a time, since a small product has no time for more barriers.
+  while (lanes > 1) {
+    const int rest = max(lanes / 8, 1);
     UNROLL for (int j = 0; j < count; j++)
-      if (lane >= rest && lane < 2 * rest) shared[j * GROUP + get_local_id(0)] = sums[j];
+      if (lane >= rest && lane < lanes) shared[j * GROUP + get_local_id(0)] = sums[j];
     barrier(CLK_LOCAL_MEM_FENCE);
-    UNROLL for (int j = 0; j < count; j++)
-      if (lane < rest) sums[j] += shared[j * GROUP + get_local_id(0) + rest * apart];
+    UNROLL for (int other = 1; other < 8; other++)
+      UNROLL for (int j = 0; j < count; j++)
+        if (lane < rest && other * rest < lanes) sums[j] += shared[j * GROUP + get_local_id(0) + other * rest * apart];
+    lanes = rest;
   }
 #endif
 }
@@ -32,7 +36,6 @@ INLINE void sum_lanes(local number *shared, number *sums, int count, int lane, i
 // A is stored by rows: `lanes` neighbouring items walk along one row, then add up their sums.
 // A WIDTH above 1 needs the elements of B side by side.
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void reduce(REDUCE_ARGUMENTS, long lanes) {
-  follow_last_kernel();
   local number shared[GROUP];
   SELECT_PRODUCT_OF_GROUP(groups);
   const int lane = get_local_id(0) & (lanes - 1);
@@ -42,6 +45,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void reduce(REDUCE_ARG
   const long apart = WIDTH > 1 ? 1 : b_stride;
   a += a_offset + row * a_stride + K_START;
   b += b_offset + K_START * b_stride;
+  follow_last_kernel();
 
   vec sums[LOADS];
   UNROLL for (int j = 0; j < LOADS; j++) sums[j] = 0;
@@ -72,7 +76,6 @@ INLINE void add_column(vec *sums, global const stored *column, int step, number 
 // A is stored by columns: an item keeps the sums of LOADS vectors of rows, and walks along k, which
 // it shares with `lanes` - 1 others.
 kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void reduce(REDUCE_ARGUMENTS, long lanes) {
-  follow_last_kernel();
   local number shared[LOADS * WIDTH * GROUP];
   SELECT_PRODUCT_OF_GROUP(groups);
   const int across = GROUP / (int)lanes;
@@ -82,6 +85,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void reduce(REDUCE_ARG
   const long top = (long)GROUP_IN_PRODUCT(groups) * LOADS * step + (int)get_local_id(0) % across * WIDTH;
   a += a_offset + K_START * a_stride + top;
   b += b_offset + K_START * b_stride;
+  follow_last_kernel();
 
   number scalars[LOADS * WIDTH];
   if (top + (LOADS - 1) * step + WIDTH <= m) {

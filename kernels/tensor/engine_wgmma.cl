@@ -11,13 +11,13 @@
 // Where a slice of 16 k lies in local memory, in units of 16 bytes: its address, the step to the next
 // 8 k or the next box at bit 16, and that to the next 8 rows of the layout at bit 32. Bit 62 is the
 // 128-byte swizzle.
-INLINE ulong descriptor(local const void *slice, int next, int down, bool swizzled) {
-  return upsample((uint)(down / 16 | swizzled << 30), ((address_of(slice) & 0x3ffff) >> 4) + (next / 16 << 16));
+INLINE uint start_of(local const void *tile) { return (address_of(tile) & 0x3ffff) >> 4; }
+INLINE ulong descriptor(uint start, int next, int down, bool swizzled) {
+  return upsample((uint)(down / 16 | swizzled << 30), start + (next / 16 << 16));
 }
 
-// How far down and across the tile this warp-group is.
-INLINE int group_top(void) { return own_warp() % WARPS_M / 4 * 64; }
-INLINE int group_left(void) { return own_warp() / WARPS_M % WARPS_N * WARP_N; }
+// How far down the tile this warp-group is. They lie one below the other.
+INLINE uint group_top(void) { return WARPS_M > 4 ? uniform((uint)ID / 128) * 64 : 0; }
 
 // sums = a b, plus the old sums if `add`.
 #define WGMMA_OF(type) \

@@ -17,4 +17,5 @@ INLINE void produce(Feed *feed, Tiles tiles, Packed packed) {
 
 INLINE void feed_begin(Feed *feed, Packed packed, int3 corner) {}
 INLINE local uchar *feed_await(Feed *feed, int step) { return stream_await(feed, step); }
-INLINE void feed_release(Feed *feed) { stream_release(feed); }
+INLINE void feed_release(Feed *feed) { release_after_wgmma(feed, feed->last, true); }
+INLINE local uchar *last_slot(Feed *feed) { return feed->ring + forgotten(feed->last) * feed->slot_bytes; }

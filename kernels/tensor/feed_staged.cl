@@ -33,3 +33,4 @@ INLINE local uchar *feed_await(Feed *feed, int step) {
 }
 
 INLINE void feed_release(Feed *feed) {}
+INLINE local uchar *last_slot(Feed *feed) { return feed->ring; }

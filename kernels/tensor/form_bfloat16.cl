@@ -71,11 +71,12 @@ INLINE local uint4 *planes_of(local uint4 *all, int step) { return all + (uint)s
 INLINE void multiply_step(float *sums, float *recent, uint from_a[2][12], uint next[2][12], Source *feed, local uint4 *all, int step, bool more) {
   local uchar *slot = more ? SOURCE(await)(feed, step + 1) : 0;
   await_planes(feed, more);
-  const ulong planes = descriptor(planes_of(all, step) + group_left(), 16 * TILE_N, 128, false);
+  const uint planes = start_of(planes_of(all, step));
   const bool b_is_late = CHUNKS_AT_ONCE * TILE_N < ITEMS;
   products_begin();
   UNROLL for (int i = 0; i < 12; i++) {
-    MULTIPLY_REGISTERS(bf16, recent, from_a[i % 2] + 4 * PLANE_OF_A(i / 2), planes + PLANE_OF_B(i / 2) * PLANE_CHUNKS + i % 2 * 2 * TILE_N, i);
+    const ulong b = descriptor(planes + PLANE_OF_B(i / 2) * PLANE_CHUNKS + i % 2 * 2 * TILE_N, 16 * TILE_N, 128, false);
+    MULTIPLY_REGISTERS(bf16, recent, from_a[i % 2] + 4 * PLANE_OF_A(i / 2), b, i);
     UNROLL for (int share = b_is_late ? SHARES_OF_B : 0; more && share < SHARES; share++)
       if (i == 1 + share * 9 / (SHARES - 1)) {
         split_share(next, planes_of(all, step + 1), slot, share);

@@ -8,12 +8,13 @@
 
 #if WGMMA
 
-INLINE ulong packed_slice(bool along_k, local const uchar *tile, int slice) {
-  return descriptor(tile, along_k ? 16 : 128, 1024, along_k) + (along_k ? 2 : 16) * slice;
+INLINE ulong packed_slice(bool along_k, uint start, int slice) {
+  return descriptor(start + slice / 4 * (TILE_BYTES / 16) + slice % 4 * (along_k ? 2 : 16), along_k ? 16 : 128, 1024, along_k);
 }
 
 INLINE void multiply_packed(float *sums, local const uchar *slot, int a_slice, int b_slice, bool add) {
-  MULTIPLY_TILES(f16, sums, packed_slice(ALONG_A, slot + group_top() * 128, a_slice), 0, packed_slice(ALONG_B, slot + STEP_BYTES, b_slice), 0, add);
+  MULTIPLY_TILES(f16, sums, packed_slice(ALONG_A, start_of(slot) + group_top() * 8, a_slice), 0,
+                 packed_slice(ALONG_B, start_of(slot) + STEP_BYTES / 16, b_slice), 0, add);
 }
 
 #else  // nothing runs in the background
@@ -30,18 +31,17 @@ INLINE void settle(float *sums) {}
 
 #endif
 
-// The sums are left scaled. Returns the slot of the last step, which is not released.
-INLINE local uchar *float16_form(float *sums, Feed *feed) {
+// The sums are left scaled. The last step is not released.
+INLINE void float16_form(float *sums, Feed *feed) {
   float recent[SUMS], small[SUMS];
   UNROLL for (int i = 0; i < SUMS; i++) sums[i] = recent[i] = small[i] = 0;
 
-  local uchar *slot;
   _Pragma("unroll 1") for (int step = 0; step < feed->steps; step++) {
-    slot = feed_await(feed, step);
+    local const uchar *slot = feed_await(feed, step);
     products_begin();
     // A stage's slices are high, high, low, low: slice s meets the other kind at s ^ 2.
-    UNROLL for (int s = 0; s < 4 * STEPS_PER_WAIT; s++) multiply_packed(small, slot + s / 4 * TILE_BYTES, s % 4, s % 4 ^ 2, true);
-    UNROLL for (int s = 0; s < 2 * STEPS_PER_WAIT; s++) multiply_packed(recent, slot + s / 2 * TILE_BYTES, s % 2, s % 2, s || step % FLUSH);
+    UNROLL for (int s = 0; s < 4 * STEPS_PER_WAIT; s++) multiply_packed(small, slot, s, s ^ 2, true);
+    UNROLL for (int s = 0; s < 2 * STEPS_PER_WAIT; s++) multiply_packed(recent, slot, s + s / 2 * 2, s + s / 2 * 2, s || step % FLUSH);
     products_commit();
     PRODUCTS_WAIT(0);
     settle(recent);
@@ -53,5 +53,4 @@ INLINE local uchar *float16_form(float *sums, Feed *feed) {
     }
   }
   UNROLL for (int i = 0; i < SUMS; i++) sums[i] += small[i] * (1 / LOW_SCALE);
-  return slot;
 }

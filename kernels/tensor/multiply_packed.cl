@@ -46,15 +46,16 @@ void multiply(GEMM_ARGUMENTS, long part_depth, global uchar *scratch, long batch
     feed_begin(&feed, packed, corner);
     fetch_records(review, packed, corner, m, n);
     begin_passes(scratch, tile);
-    local float *rows = (local float *)float16_form(sums, &feed);
+    float16_form(sums, &feed);
 
+    local float *rows = (local float *)last_slot(&feed);
     corner = corner_of(tiles, forgotten(tile));
     Copier copier = COPIER(memory.ring, corner);
     Summary summary = summary_of_tile(review, turn);
     if (passes_review(sums, review, &summary, turn, &copier)) {
       undo_scales(sums, review, summary.flags);
       FOR_EACH_PASS(rows, sums, redo(rows, pass * PASS_ROWS, review, summary, &copier));
-      publish();
+      publish();  // since the TMA is to overwrite them
     } else {
       put_off |= 1u << turn;
       too_large |= (uint)((summary.flags & IN_EITHER(LARGE)) != 0) << turn;

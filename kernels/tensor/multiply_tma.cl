@@ -17,8 +17,8 @@ typedef struct {
 #if BITS == 16
 
 INLINE ulong slice_of(local uchar *slot, bool is_b, int slice) {
-  local const uchar *first = raw_tile(slot, is_b).base + (is_b ? group_left() : group_top()) * BOX_ROW_BYTES;
-  return descriptor(first, ALONG(is_b) ? 16 : TILE_K * BOX_ROW_BYTES, 1024, true) + (ALONG(is_b) ? 2 : 128) * slice;
+  const uint start = start_of(raw_tile(slot, is_b).base + (is_b ? 0 : group_top()) * BOX_ROW_BYTES);
+  return descriptor(start + (ALONG(is_b) ? 2 : 128) * slice, ALONG(is_b) ? 16 : TILE_K * BOX_ROW_BYTES, 1024, true);
 }
 
 // One more macro, so that PTX_TYPE is expanded before it is spelt.
@@ -27,17 +27,17 @@ INLINE ulong slice_of(local uchar *slot, bool is_b, int slice) {
 // A step is released once the next is under way.
 INLINE void multiply_tile(float *sums, Stream *feed) {
   _Pragma("unroll 1") for (int step = 0; step < feed->steps; step++) {
-    local ulong *last = feed->barriers->empty + feed->last;
+    const uint last = feed->last;
     local uchar *slot = stream_await(feed, step);
     products_begin();
     UNROLL for (int slice = 0; slice < TILE_K / 16; slice++) MULTIPLY_SLOT(PTX_TYPE);
     products_commit();
     PRODUCTS_WAIT(1);
-    warp_arrives(last, step);
+    release_after_wgmma(feed, last, step);
   }
   PRODUCTS_WAIT(0);
   settle(sums);
-  stream_release(feed);
+  release_after_wgmma(feed, feed->last, true);
 }
 
 #elif BITS == 64

@@ -5,7 +5,8 @@
 // the true largest. Elements down to 2^-13, once scaled, keep 23 bits. A line's Record has what
 // review.cl needs to find the elements of C for which that is not enough.
 
-#define MOST_LINES 32  // in a work-group
+#define PACKERS 512    // items in a work-group
+#define MOST_LINES 16  // that it takes
 
 #define PEAK_UNITS 0x7fffffu
 

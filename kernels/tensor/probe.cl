@@ -11,7 +11,7 @@ kernel __attribute__((reqd_work_group_size(ITEMS, 1, 1))) void arithmetic(long s
   for (int i = ID; i < PROBED_BYTES / 16; i += ITEMS) tiles[i] = (uint)(steps < 0);
   publish();
   MEET(ITEMS);
-  const ulong a = descriptor(tiles + group_top() * 8, 16, 1024, true), b = descriptor(tiles + TILE_M * 8, 16, 1024, true);
+  const ulong a = descriptor(start_of(tiles + group_top() * 8), 16, 1024, true), b = descriptor(start_of(tiles + TILE_M * 8), 16, 1024, true);
   for (int step = 0; step < (int)steps; step++) {
     products_begin();
     UNROLL for (int slice = 0; slice < TILE_K / 16; slice++) MULTIPLY_TILES(f16, sums, a + 2 * slice, 0, b + 2 * slice, 0, true);

@@ -49,12 +49,13 @@ INLINE double warp_total(double value) {
   return value;
 }
 
-// The shuffle tells the compiler that a whole warp agrees on its number.
-INLINE int own_warp(void) {
-  int which = get_local_id(0) / WARP;
-  asm("shfl.sync.idx.b32 %0, %0, 0, 31, 0xffffffff;" : "+r"(which));
-  return which;
+// Tells the compiler that a whole warp agrees on it.
+INLINE uint uniform(uint value) {
+  asm("shfl.sync.idx.b32 %0, %0, 0, 31, 0xffffffff;" : "+r"(value));
+  return value;
 }
+
+INLINE int own_warp(void) { return uniform((uint)get_local_id(0) / WARP); }
 
 // What follows from it is then worked out again, and takes no registers until that.
 INLINE uint forgotten(uint value) {

@@ -16,7 +16,7 @@
 // LISTED, and their products are simply made again.
 
 #define SAFE_SHARE 0x1p-12f
-#define MOST_DOUBTFUL 32
+#define MOST_DOUBTFUL 16
 #define EXACT_UP_TO 0x1.01p24f  // with room for the error of the float16 form
 #define NEAR_THE_LIMIT 0x1.fep23f
 #define MOST_SUSPECTS 8  // that an item looks into, for each of the two reasons

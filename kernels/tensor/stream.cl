@@ -74,4 +74,12 @@ INLINE local uchar *stream_await(Stream *feed, int step) {
 }
 
 INLINE void stream_refill(Stream *feed, int step) {}
-INLINE void stream_release(Stream *feed) { warp_arrives(feed->barriers->empty + feed->last, true); }
+
+// Without the fence, the TMA can overwrite the slot before an ordinary load from it has been made.
+INLINE void stream_release(Stream *feed) {
+  publish();
+  warp_arrives(feed->barriers->empty + feed->last, true);
+}
+
+// For a slot that only wgmma has read, and has finished with.
+INLINE void release_after_wgmma(Stream *feed, uint slot, bool wanted) { warp_arrives(feed->barriers->empty + slot, wanted); }

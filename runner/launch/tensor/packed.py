@@ -10,6 +10,8 @@ from runner.launch.tensor.plan import TensorPlan
 from runner.launch.tensor.setting import WARP, Setting
 
 BLOCK, _RECORD_BYTES, _UNIT = 128, 16, 8  # as in `layout.cl`
+_PACKERS = 512  # as in `pack.cl`
+_HEIGHT_ACROSS = 16  # the lines of a packing work-group, where those lie across k
 
 
 class PackedPlan(TensorPlan):
@@ -55,17 +57,13 @@ class PackedPlan(TensorPlan):
                 *self._packed(view, side.scratch),
                 height,
             ]
-        size = sum(groups.values()) * self.setting.packers, parts
+        size = sum(groups.values()) * _PACKERS, parts
         return [
-            self.program.launch(
-                "pack", size, (self.setting.packers, 1), depth, part, groups["b"], *arguments
-            )
+            self.program.launch("pack", size, (_PACKERS, 1), depth, part, groups["b"], *arguments)
         ]
 
     def _occupancies(self) -> dict[int, int]:
-        return super()._occupancies() | {
-            self.setting.packers: self.setting.pack_items // self.setting.packers
-        }
+        return super()._occupancies() | {_PACKERS: 2}
 
     def _packed_bytes(self, lines: int, depth: int, parts: int) -> int:
         """Of one matrix, in whole blocks."""
@@ -80,6 +78,6 @@ class PackedPlan(TensorPlan):
     def _height(self, lines: View, depth: int) -> int:
         """The lines in a packing group: enough for wide reads, and for a few loads by each item."""
         if lines.transposed:
-            return self.setting.pack_height
-        wanted = self.setting.packers * self.setting.pack_loads * _UNIT // depth
-        return power_of_two(min(wanted, self.setting.packers // WARP))
+            return _HEIGHT_ACROSS
+        wanted = _PACKERS * self.setting.pack_loads * _UNIT // depth
+        return power_of_two(min(wanted, _PACKERS // WARP))

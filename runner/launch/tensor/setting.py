@@ -30,9 +30,6 @@ class Setting:
     flush: int = 1
     steps_per_wait: int = 1
     pack_loads: int = 4
-    packers: int = 512
-    pack_height: int = 16
-    pack_items: int = 1024
     loose: "Setting | None" = None  # under tma: what takes operands that it cannot read
 
     @property
@@ -77,7 +74,7 @@ class Setting:
     @property
     def macros(self) -> dict[str, object]:
         names = ["stages", "wgmma", "passes", "boxes", "swapped", "band"]
-        names += "flush", "packers", "steps_per_wait"
+        names += "flush", "steps_per_wait"
         macros = {name.upper(): getattr(self, name) for name in names}
         macros |= zip(("TILE_M", "TILE_N", "TILE_K"), self.tile, strict=True)
         macros |= zip(("WARPS_M", "WARPS_N", "SLICES"), self.warps, strict=True)
