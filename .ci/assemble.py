@@ -24,7 +24,8 @@ import yaml
 
 from runner.core.kernel import Builder
 from runner.core.problem import Problem
-from runner.launch.tensor.kernel import Tensor
+from runner.launch.tensor.choice import members
+from runner.launch.tensor.kernel import PLANS, Tensor
 from runner.runtime.device import Device
 from runner.runtime.discovery import choose_device
 
@@ -32,7 +33,12 @@ CLANG = "clang-19"  # 22 leaves each kernel's body in a function, which serialis
 BUILTINS = "/usr/lib/clc/nvptx64--nvidiacl.bc"  # OpenCL's, from libclc
 PTXAS = Path(sysconfig.get_path("purelib"), "nvidia/cu13/bin/ptxas")  # from nvidia-cuda-nvcc
 
-DEFAULTS = {"capability": 90, "driver": 580, "m": 4096, "n": 4096, "k": 4096, "parts": 1}
+DEFAULTS = {"capability": 90, "driver": 580, "m": 4096, "n": 4096, "k": 4096}
+DTYPES_BY_BITS = (
+    ("float32", "float32", "complex64"),
+    ("float16", "bfloat16"),
+    ("float64", "float64", "complex128"),
+)
 PTX_VERSIONS = {0: 82, 545: 83, 550: 84, 555: 85}  # from each driver on; clang knows no later one
 
 Keys = dict[str, Any]
@@ -53,7 +59,12 @@ class Recorder(Builder):
 
     def __init__(self, capability: int, driver: int) -> None:
         self.device = Device(choose_device("auto").handle)
-        card: Any = {"kind": "gpu", "capability": capability, "driver": f"{driver}.0"}
+        card: Any = {
+            "kind": "gpu",
+            "capability": capability,
+            "driver": f"{driver}.0",
+            "name": "H100",
+        }
         self.device.facts = replace(self.device.facts, compute_units=132, **card)
         self.units: list[Unit] = []
         self._card = capability, driver
@@ -71,28 +82,29 @@ def units_of(keys: Keys) -> list[Unit]:
     keys = DEFAULTS | keys
     builder = Recorder(keys.pop("capability"), keys.pop("driver"))
     kernel = Tensor(**{x.name: keys.pop(x.name) for x in fields(Tensor) if x.name in keys})
+    setting = keys.pop("member", None)
     problem = Problem(**keys)
-    TensorPlan(builder, problem, kernel.setting(builder.device.facts, problem))
+    setting = setting or kernel.setting(builder.device.facts, problem)
+    PLANS[setting.feed](builder, problem, setting)
     return builder.units
 
 
-def variants() -> Iterator[Keys]:
-    """Every layout for Hopper and the first dtypes. Other cards and features share them out."""
+def variants(every_layout: bool) -> Iterator[Keys]:
+    """Each member of the family. The layouts, the features and the older cards go round."""
     layouts = [{"trans_a": a, "trans_b": b} for a in (False, True) for b in (False, True)]
-    in_turn = itertools.cycle(layouts)
-    for dtype in (first := ("float32", "float16", "float64")):
-        for layout in layouts:
-            keys = {"dtype": dtype, **layout}
-            if layout["trans_a"] == layout["trans_b"]:
-                yield {"engine": "mma", "capability": 80, **keys}
-            # An operand gets no tensor map if its stored rows have an odd length.
-            for m, n, k in itertools.product((4096, 4095), repeat=3):
-                yield {"engine": "wgmma", "m": m, "n": n, "k": k, **keys}
-    for capability, dtype in zip((86, 89, 90, 100, 120), itertools.cycle(first)):
-        yield {"engine": "mma", "capability": capability, "dtype": dtype, **next(in_turn)}
-    for dtype in "bfloat16", "complex64", "complex128":
-        for engine in "mma", "wgmma":
-            yield {"engine": engine, "dtype": dtype, "batch": 2, "bias": True, **next(in_turn)}
+    in_turn, cards = itertools.cycle(layouts), itertools.cycle((80, 86, 89, 90, 100, 120))
+    odd = {"m": 4095, "n": 4095, "k": 4095}
+    features = itertools.cycle([{}, odd, {"bias": True}, {"split": True}, odd | {"bias": True}])
+    facts = Recorder(90, 580).device.facts
+    for engine, dtypes in itertools.product(("wgmma", "mma"), DTYPES_BY_BITS):
+        others = itertools.cycle(dtypes)
+        for member, _ in members(facts, Problem(1, 1, 1, dtypes[0]), engine):
+            for layout in layouts if every_layout else [next(in_turn)]:
+                keys: Keys = {"dtype": next(others), **layout, **next(features)}
+                if not member.takes_complex and "complex" in keys["dtype"]:
+                    keys["dtype"] = dtypes[0]
+                keys["member"] = replace(member, parts=1 + keys.pop("split", False))
+                yield keys | {"capability": 90 if engine == "wgmma" else next(cards)}
 
 
 def assemble(unit: Unit, ptxas: Path, keep: Path | None = None) -> str:
@@ -124,10 +136,11 @@ def main() -> int:
     parser.add_argument("keys", nargs="*", metavar="key=value")
     parser.add_argument("--ptxas", type=Path, default=PTXAS, help="another release of it")
     parser.add_argument("--ptx", type=Path, help="where to keep the PTX of the one variant")
+    parser.add_argument("--every-layout", action="store_true", help="for each member")
     given = parser.parse_args()
     one = {key: yaml.safe_load(value) for key, value in (x.split("=") for x in given.keys)}
     units: dict[Unit, Keys] = {}
-    for keys in [one] if one else variants():
+    for keys in [one] if one else variants(given.every_layout):
         units = dict.fromkeys(units_of(keys), keys) | units
     for unit, keys in units.items():
         try:
@@ -136,8 +149,11 @@ def main() -> int:
             words = (f"{key}={value}" for key, value in keys.items())
             print(f"{failure.stderr}tensor does not assemble with", *words, file=sys.stderr)
             return 1
-        if one:
+        if one or "serialized" in said:
             print(said, end="")
+        if "serialized" in said:
+            print("ptxas makes each wgmma wait for the last with", keys, file=sys.stderr)
+            return 1
     print(f"assembled {len(units)} of tensor's programs")
     return 0
 

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from benchmarks.harness import Bench, Keys, main, table
-from runner.core.problem import SIZES
+from benchmarks.shapes import BATCHES, NARROW
+from runner.core.problem import SIZES, Problem
 from runner.results.schema import Row
 from runner.results.words import problem_in_words
 
@@ -92,10 +93,17 @@ def gpu_others(bench: Bench) -> None:
     _squares(bench, "cublas", cases)
 
 
+def _keys_of(problems: Sequence[Problem], *dtypes: str) -> list[Keys]:
+    names = *SIZES, "trans_b"
+    return [{**{x: getattr(y, x) for x in names}, "dtype": z} for z in dtypes for y in problems]
+
+
+def gpu_narrow(bench: Bench) -> None:
+    _cases(bench, "cublas", _keys_of(NARROW, "float32", "float16", "float64"))
+
+
 def gpu_batches(bench: Bench) -> None:
-    sizes = (64, 1024, 1024, 1024), (192, 512, 512, 64), (192, 512, 64, 512), (100_000, 8, 8, 8)
-    cases: list[Keys] = [dict(zip(SIZES, own, strict=True)) for own in sizes]
-    _cases(bench, "cublas", [x | {"dtype": y} for y in ("float32", "bfloat16") for x in cases])
+    _cases(bench, "cublas", _keys_of(BATCHES, "float32", "bfloat16"))
 
 
 def bias(bench: Bench) -> None:
@@ -161,7 +169,7 @@ def cpu_clblast(bench: Bench) -> None:
 
 
 if __name__ == "__main__":
-    on_gpu = gpu, gpu_sustained, gpu_others, gpu_batches, gpu_vectors
+    on_gpu = gpu, gpu_sustained, gpu_others, gpu_narrow, gpu_batches, gpu_vectors
     suites = {x.__name__: x for x in (*on_gpu, bias, cpu, cpu_complex, cpu_batches, cpu_clblast)}
     main(
         __doc__,

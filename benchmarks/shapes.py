@@ -21,17 +21,35 @@ _MODELS = {
 }
 _MOST_ROWS, _MOST_ELEMENTS = 32768, 2**29
 
+NARROW = [
+    *(Problem(m, n, 4096, trans_b=True) for m, n in ((8, 14336), (32, 4096), (128, 4096))),
+    *(Problem(*x) for x in ((7680, 16, 2560), (8192, 8192, 64), (100_000, 256, 128))),
+    *(Problem(*x) for x in ((1_000_000, 16, 16), (64, 64, 1_000_000))),
+]
+BATCHES = [
+    Problem(m, n, k, batch=batch)
+    for batch, m, n, k in (
+        (64, 1024, 1024, 1024),
+        (192, 512, 512, 64),
+        (192, 512, 64, 512),
+        (100_000, 8, 8, 8),
+    )
+]
+
 
 def from_table(path: Path) -> list[Problem]:
     """Its columns are m, n, k, trans_a and trans_b. Each shape counts once."""
     with path.open(encoding="utf-8-sig", newline="") as file:
+        rows = ({x: y.strip().lower() for x, y in row.items()} for row in csv.DictReader(file))
         problems = (
             Problem(
-                *(int(row[x]) for x in "mnk"),
-                trans_a=row["trans_a"].lower() == "true",
-                trans_b=row["trans_b"].lower() == "true",
+                int(x["m"]),
+                int(x["n"]),
+                int(x["k"]),
+                trans_a=x["trans_a"] == "true",
+                trans_b=x["trans_b"] == "true",
             )
-            for row in csv.DictReader(file)
+            for x in rows
         )
         return list(dict.fromkeys(problems))
 
@@ -41,7 +59,7 @@ def from_transformers(seed: int, count: int = 60) -> list[Problem]:
     random, problems = np.random.default_rng(seed), list[Problem]()
 
     def between(least: int, most: int) -> int:
-        return round(np.exp(random.uniform(np.log(least), np.log(most))))
+        return round(float(np.exp(random.uniform(np.log(least), np.log(most)))))
 
     while len(problems) < count:
         width, inner, words, heads, keys = random.choice(list(_MODELS.values())).tolist()

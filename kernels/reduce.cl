@@ -14,6 +14,13 @@
 #define TERM(times, from_a, from_b) times(from_a, from_b)
 #endif
 
+// The last few loads are made whether or not they are wanted: behind branches, each would wait for the one before.
+#define ADD_IF(wanted, sum, term) \
+  do { \
+    const vec added_ = sum + (term); \
+    sum = (wanted) ? added_ : sum; \
+  } while (0)
+
 // Lane 0 gets the totals of `lanes` items, which lie `apart` from one another in the work-group.
 INLINE void sum_lanes(local number *shared, number *sums, int count, int lane, int lanes, int apart) {
 #if GROUP > 1
@@ -53,7 +60,15 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void reduce(REDUCE_ARG
   for (; i + (LOADS - 1) * step + WIDTH <= depth; i += LOADS * step)
     UNROLL for (int j = 0; j < LOADS; j++)
       sums[j] += TERM(TIMES_WIDE, LOAD_WIDE(a + i + j * step), LOAD_WIDE(b + (i + j * step) * apart));
-  for (; i + WIDTH <= depth; i += step) sums[0] += TERM(TIMES_WIDE, LOAD_WIDE(a + i), LOAD_WIDE(b + i * apart));
+  if (i + WIDTH <= depth) {
+    const int first = i;
+    UNROLL for (int j = 0; j < LOADS - 1; j++) {
+      const bool wanted = i + WIDTH <= depth;
+      const int own = wanted ? i : first;
+      ADD_IF(wanted, sums[j], TERM(TIMES_WIDE, LOAD_WIDE(a + own), LOAD_WIDE(b + own * apart)));
+      i += wanted ? step : 0;
+    }
+  }
   number sum = 0;
   for (; i < depth; i++) sum += TERM(TIMES, LOAD(a, i), LOAD(b, i * apart));  // less than a vector is left
 
@@ -69,8 +84,8 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void reduce(REDUCE_ARG
 
 #define RUN 8  // columns that are fetched together
 
-INLINE void add_column(vec *sums, global const stored *column, int step, number factor) {
-  UNROLL for (int j = 0; j < LOADS; j++) sums[j] += TIMES_WIDE(LOAD_WIDE(column + j * step), splat(factor));
+INLINE void add_column(vec *sums, global const stored *column, int step, number factor, bool wanted) {
+  UNROLL for (int j = 0; j < LOADS; j++) ADD_IF(wanted, sums[j], TIMES_WIDE(LOAD_WIDE(column + j * step), splat(factor)));
 }
 
 // A is stored by columns: an item keeps the sums of LOADS vectors of rows, and walks along k, which
@@ -94,9 +109,13 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void reduce(REDUCE_ARG
     int i = lane;
     for (; i + (RUN - 1) * lanes < depth; i += RUN * lanes)
       UNROLL for (int r = 0; r < RUN; r++)
-        add_column(sums, a + (i + r * lanes) * a_stride, step, LOAD(b, (i + r * lanes) * b_stride));
-    UNROLL for (int r = 1; r < RUN; r++, i += lanes)
-      if (i < depth) add_column(sums, a + i * a_stride, step, LOAD(b, i * b_stride));
+        add_column(sums, a + (i + r * lanes) * a_stride, step, LOAD(b, (i + r * lanes) * b_stride), true);
+    if (i < depth) {
+      UNROLL for (int r = 0; r < RUN - 1; r++) {
+        const int own = i + r * lanes < depth ? i + r * lanes : i;
+        add_column(sums, a + own * a_stride, step, LOAD(b, own * b_stride), own > i || r == 0);
+      }
+    }
     UNROLL for (int j = 0; j < LOADS; j++) SPILL(sums[j], scalars + j * WIDTH);
   } else {  // at the edge, rows past the last repeat it
     UNROLL for (int j = 0; j < LOADS * WIDTH; j++) scalars[j] = 0;

@@ -5,6 +5,7 @@ import tempfile
 
 import pyopencl as cl
 import pytest
+from engines import engine  # noqa: F401
 from hypothesis import HealthCheck, settings
 
 from runner.runtime.discovery import all_devices

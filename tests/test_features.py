@@ -240,3 +240,12 @@ def test_asum_of_bfloat16(device):
         keys = {"op": "asum", "size": 70_001, "dtype": "bfloat16", "input__a": -1.5}
         assert_ok(device, kernel=kernel, **keys, save="sum.npy")
         assert np.load("sum.npy") == 105_001.5
+
+
+@pytest.mark.parametrize("kind", ["float32", "bfloat16", "complex64"])
+def test_blocked_takes_many_small_products_in_a_work_group(device, kind):
+    problem = KINDS.get(kind, Problem(1, 1, 1, alpha=2, beta=-1, trans_a=True))
+    for m, n, k in [(7, 21, 5), (1, 3, 63)] if kind in KINDS else [(8, 12, 4), (20, 4, 64)]:
+        small = replace(problem, m=m, n=n, k=k, batch=45, broadcast="a" if m == 1 else "none")
+        assert Blocked().plan(Compiler(device), small).params["small"]
+        assert_exact(device, Blocked(), small)

@@ -68,7 +68,7 @@ def test_a_kernel_is_held_against_the_units_that_it_uses(dtype, tensor_cores, ex
     ("keys", "expected"),
     [
         ({"kernel": "blocked"}, 60),
-        ({"kernel": "tensor"}, 300),
+        ({"kernel": "tensor", "kernel__form": "float16"}, 300),
         ({"kernel": "tensor", "kernel__form": "bfloat16"}, 150),
         ({"kernel": "cublas"}, 60),
         ({"kernel": "cublas", "dtype": "float16"}, 900),

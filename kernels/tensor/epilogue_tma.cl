@@ -5,7 +5,6 @@
 // takes the plain sums, and each lane finishes a column of it.
 // Without, the sums go straight to C: those of float64 are wide enough, and a narrow C is small.
 
-#define STORES_BOXES (BOXES && WARP_N % 64 == 0)
 #define OUT_BYTES (OUT_BITS / 8)
 #define OUT_BOX_BYTES (16 * BOX_ROW_BYTES)
 
@@ -34,8 +33,9 @@ INLINE void fill_box(local uchar *box, int bytes, const float *sums, int first, 
   UNROLL for (int i = 0; i < BOX_ROW_BYTES / bytes / 2; i += 2) {
     const int row = LANE / 4 + i / 2 % 2 * 8, column = i / 4 * 8 + LANE % 4 * 2;
     const float beta = 0;
+    if (first + i / 4 * 8 >= WARP_N) continue;
     float2 pair = (float2)(sums[first / 2 + i], sums[first / 2 + i + 1]);
-    if (finishes) EPILOGUE(float2, pair, 0, from_lane(biases[first / 64], (first % 64 + column) / 2));
+    if (finishes) EPILOGUE(float2, pair, 0, from_lane(biases[(first + i / 4 * 8) / 64], (first + column) % 64 / 2));
     if (bytes == 4) {
       *(local float2 *)place_in_box(box, row, 4 * column) = pair;
     } else {
@@ -49,10 +49,11 @@ INLINE void fill_box(local uchar *box, int bytes, const float *sums, int first, 
 // `turn` counts the boxes that this warp has filled.
 INLINE void store_by_tma(const float *sums, Target to, local uchar *boxes, uint *turn, global const uchar *map, float alpha, global const stored_c *bias) {
   float2 biases[CEIL_DIV(WARP_N, 64)];
-  UNROLL for (int i = 0, column = 2 * LANE; i < WARP_N / 64; i++, column += 64)
+  UNROLL for (int i = 0, column = 2 * LANE; i < CEIL_DIV(WARP_N, 64); i++, column += 64)
     biases[i] = BIAS && bias && column < to.columns ? JOIN(OUT_FORMAT, _LOAD_VECTOR)(2, bias + column) : (float2)0;
-  UNROLL for (int first = 0; first < WARP_N / 64 * 64; first += BOX_ROW_BYTES / OUT_BYTES) {
-    if (first >= to.columns) continue;
+  UNROLL for (int start = 0; start < WARP_N; start += BOX_ROW_BYTES / OUT_BYTES) {
+    const int first = MIN(start, WARP_N - BOX_ROW_BYTES / OUT_BYTES);  // the last box may repeat some columns
+    if (start >= to.columns) continue;
     local uchar *box = boxes + (*turn)++ % BOXES * OUT_BOX_BYTES;
     if (LANE == 0) STORES_WAIT(BOXES - 1);
     sync_warp();
@@ -72,7 +73,7 @@ INLINE void store_by_lanes(const float *sums, Target to, local uchar *box, EPILO
     sync_warp();
     fill_box(box, 4, sums, first, false, 1, 0);
     sync_warp();
-    if (first + LANE >= to.columns) continue;
+    if (first + LANE >= min(to.columns, WARP_N)) continue;
     const float added = BIAS_AT(0, to.left + first + LANE);
     _Pragma("unroll 1") for (int row = 0; row < min(to.rows, 16); row += 4) {
       global stored_c *at = c + row * c_stride + first;

@@ -68,15 +68,15 @@ void multiply(GEMM_ARGUMENTS, long part_depth, global uchar *scratch, long batch
   scratch += get_num_groups(1) * get_num_groups(0) * 3 * MAP_BYTES;
   const Tiles tiles = tiles_of(m, n, batch);
   Stream feed = {memory.ring, RAW_SLOT_BYTES, &memory.barriers, CEIL_DIV((int)(K_END - K_START), TILE_K)};
-  const bool by_boxes = STORES_BOXES && IS_ZERO(beta) && ((size_t)(c + c_offset) / OUT_BYTES | c_stride | c_step | n) % (16 / OUT_BYTES) == 0;
+  const bool by_boxes = BOXES && IS_ZERO(beta) && ((size_t)(c + c_offset) / OUT_BYTES | c_stride | c_step | n) % (16 / OUT_BYTES) == 0;
 
   const int warp = own_warp();
   if (warp == 0) draft_map(memory.drafts[0], STORED(a, RAW_BYTES, stored_at(false, m, k)), box_rows(false, m));
   if (warp == 1) draft_map(memory.drafts[1], STORED(b, RAW_BYTES, stored_at(true, n, k)), box_rows(true, n));
-  if (warp == 2 && STORES_BOXES) draft_map(memory.drafts[2], STORED(c, OUT_BYTES, (long2)(m, n)), 16);
+  if (warp == 2 && BOXES) draft_map(memory.drafts[2], STORED(c, OUT_BYTES, (long2)(m, n)), 16);
   if (ID == ITEMS) init_barriers(&memory.barriers);
   follow_last_kernel();
-  if (warp < 2 + STORES_BOXES) write_map(maps + warp * MAP_BYTES, memory.drafts[warp]);
+  if (warp < 2 + (BOXES > 0)) write_map(maps + warp * MAP_BYTES, memory.drafts[warp]);
   barrier(CLK_LOCAL_MEM_FENCE);
   if (warp >= WARPS) {
     BECOME_PRODUCER;
@@ -115,5 +115,5 @@ void multiply(GEMM_ARGUMENTS, long part_depth, global uchar *scratch, long batch
     store_fragments(sums, to, alpha, beta, c, c_offset, c_stride, c_step, bias, bias_offset, 0, 0);
 #endif
   }
-  if (STORES_BOXES && LANE == 0) STORES_WAIT(0);
+  if (BOXES && LANE == 0) STORES_WAIT(0);
 }

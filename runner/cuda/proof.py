@@ -2,15 +2,14 @@
 
 import contextlib
 from dataclasses import replace
-from typing import Any
 
 from runner.core.errors import Unsupported
-from runner.core.kernel import Plan, View
+from runner.core.kernel import Plan
 from runner.core.problem import Problem
 from runner.cuda.card import Card, checked, driver
 from runner.cuda.replay import Replay, scratch_bytes
 from runner.launch.proof import TRIAL_SIDES, failure_of, outcome, trial_operands
-from runner.launch.recording import recorded
+from runner.launch.recording import recorded, whole_views
 
 
 def require_proof(card: Card, problem: Problem, plan: Plan, replay: Replay) -> None:
@@ -29,12 +28,8 @@ def _trial(card: Card, problem: Problem, plan: Plan) -> str:
     m, n, k = (min(side, most + side % 8) for side, most in sides)
     small = replace(problem, m=m, n=n, k=k, batch=min(problem.batch, 2))
     stored, scratch = trial_operands(small), plan.scratch_for_whole(small)
-    names, views = ["a", "b", "c", *["bias"] * small.bias], []
-    for name in names:
-        blank: Any = name
-        view = View.of(blank, small.shape(name), 0)
-        views.append(view.flipped() if small.transposed(name) else view)
-    replay = Replay(card, recorded(plan, views, scratch), small.type, scratch)
+    names = ["a", "b", "c", *["bias"] * small.bias]
+    replay = Replay(card, recorded(plan, whole_views(small), scratch), small.type, scratch)
     with card.current(), contextlib.ExitStack() as freeing:
         stream = checked(driver.cuStreamCreate(driver.CUstream_flags.CU_STREAM_NON_BLOCKING))
         freeing.callback(driver.cuStreamDestroy, stream)

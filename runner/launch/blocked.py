@@ -23,7 +23,8 @@ from runner.runtime.device import Facts
 from runner.runtime.rules import default_settings
 
 _GEOMETRY = ("tile_m", "tile_n", "tile_k", "item_m", "item_n", "slices")
-_SMALL_GROUP = 128
+_SMALL_GROUP, _SMALL_SIDE, _SMALL_DEPTH = 128, 22, 64
+_FILLS_A_DEVICE = 2**18  # elements of C
 _SECOND_LAUNCH = 2**21  # takes as long as this many of a compute unit's multiplications
 
 
@@ -49,6 +50,8 @@ class Blocked(Kernel):
     def plan(self, builder: Builder, problem: Problem) -> Plan:
         require_product("blocked", problem)
         facts, real = builder.device.facts, problem.as_real
+        if self == Blocked() and _is_small(problem):
+            return in_real_form(problem, _SmallPlan(builder, problem))
         settings = default_settings("blocked", self, facts, real)
         pairs = ("tile_m", "item_m"), ("tile_n", "item_n"), ("tile_k", "slices")
         whole = [x for x in settings if not any(x[tile] % x[part] for tile, part in pairs)]
@@ -59,6 +62,16 @@ class Blocked(Kernel):
         whole.sort(key=lambda setting: _estimate(facts, real, setting))
         plan = first_that_fits(whole, functools.partial(_BlockedPlan, builder, problem))
         return in_real_form(problem, plan)
+
+
+def _is_small(problem: Problem) -> bool:
+    """Whether `blocked_small.cl` suits it. There, one item goes the whole length of k."""
+    is_full = problem.batch * problem.m * problem.n >= _FILLS_A_DEVICE
+    return (
+        problem.batch > 1
+        and max(problem.m, problem.n) <= _SMALL_SIDE
+        and (is_full or problem.k <= _SMALL_DEPTH)
+    )
 
 
 def _estimate(facts: Facts, problem: Problem, setting: dict[str, Any]) -> tuple[float, int]:
@@ -93,7 +106,7 @@ class _Programs:
         return self._program(*(view.aligned(4) for view in views))
 
 
-class SmallPlan(LaunchPlan):
+class _SmallPlan(LaunchPlan):
     def __init__(self, builder: Builder, problem: Problem) -> None:
         super().__init__("blocked", {"item_m": 4, "item_n": 4, "small": True})
         self._programs = _Programs(builder, problem, "blocked_small.cl", {})

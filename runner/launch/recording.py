@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from runner.core.kernel import Panel, Plan, Scratch, View
+from runner.core.problem import Problem
 from runner.launch.program import Launch
 
 # The blanks, in the order in which a call gives their values. Alpha and beta have to be numbers.
@@ -15,6 +16,12 @@ def panels(views: Sequence[View], scratch: Sequence[Any]) -> tuple[Panel, Panel,
     """From the views of A, B, C and perhaps the bias."""
     a, b, c, *bias = views
     return Panel(a, scratch[0]), Panel(b, scratch[1]), Panel(c, scratch[2], *bias)
+
+
+def whole_views(problem: Problem) -> list[View]:
+    """Of contiguous operands, with blanks for buffers."""
+    views = (View.of(x, problem.shape(x), 0) for x in BLANKS[: 3 + problem.bias])
+    return [x.flipped() if problem.transposed(str(x.buffer)) else x for x in views]
 
 
 def recorded(plan: Plan, views: Sequence[View], scratch: Scratch) -> list[Launch]:

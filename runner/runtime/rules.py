@@ -18,6 +18,7 @@ def matching(
     """The rules whose `when` holds, in order and without it. `kernels/auto.toml` has the terms."""
     known = asdict(facts) | asdict(problem) | {"items_are_threads": facts.items_are_threads}
     known |= {"narrowest": min(problem.m, problem.n), "volume": problem.volume}
+    known["widest"] = max(problem.m, problem.n)
     known |= {"bits": problem.type.bits, "area": problem.m * problem.n}
     known["area_per_unit"] = problem.batch * known["area"] / facts.compute_units
     sizes = [problem.nbytes(name) for name in problem.operands]
@@ -26,6 +27,10 @@ def matching(
     for rule in _load(file)[table]:
         if all(_holds(known[name], wanted) for name, wanted in rule.get("when", {}).items()):
             yield {key: value for key, value in rule.items() if key != "when"}
+
+
+def constants(file: str, table: str) -> dict[str, Any]:
+    return dict(_load(file)[table])
 
 
 def default_settings(

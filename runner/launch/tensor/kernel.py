@@ -17,7 +17,6 @@ from runner.launch.tensor.trial import require_proof
 from runner.runtime.device import Facts
 
 PLANS: dict[str, type[TensorPlan]] = {"direct": DirectPlan, "packed": PackedPlan, "tma": TmaPlan}
-_FEED_OF_FORM = {"float16": "packed", "bfloat16": "direct"}
 _AMPERE, _HOPPER = 80, 90
 _FIRST_WITH_WGMMA = 580  # the assemblers of CUDA 12 refuse its local memory
 
@@ -38,7 +37,7 @@ class Tensor(Kernel):
 
     def __post_init__(self) -> None:
         one_of("kernel.engine", self.engine, ("auto", "wgmma", "mma"))
-        one_of("kernel.form", self.form, ("auto", *_FEED_OF_FORM))
+        one_of("kernel.form", self.form, ("auto", "float16", "bfloat16", "float64"))
         one_of("kernel.feed", self.feed, ("auto", *PLANS))
         check_counts(self, band=1024, pack_loads=1024)
 
@@ -51,10 +50,10 @@ class Tensor(Kernel):
 
     def setting(self, facts: Facts, problem: Problem) -> Setting:
         keys = {key: value for key, value in asdict(self).items() if value not in (None, "auto")}
-        if (form := keys.pop("form", None)) and problem.type.bits == 32:
-            if keys.setdefault("feed", _FEED_OF_FORM[form]) != _FEED_OF_FORM[form]:
-                raise Unsupported(f"kernel.form={form} needs kernel.feed={_FEED_OF_FORM[form]}")
-        return soonest(facts, problem, keys | {"engine": self._engine(facts)})
+        keys.pop("engine", None)
+        if problem.type.bits != 32:  # a sweep over dtypes may give it for all
+            keys.pop("form", None)
+        return soonest(facts, problem, self._engine(facts), keys)
 
     def _engine(self, facts: Facts) -> str:
         if facts.capability < _AMPERE:

@@ -14,9 +14,8 @@ from runner.core.problem import Problem
 from runner.core.units import ceil_div, round_up
 from runner.launch.program import Argument, Launch, LaunchPlan, Program, gemm_arguments
 from runner.launch.split_k import MOST_PARTS
-from runner.launch.tensor.setting import Setting
+from runner.launch.tensor.setting import PIECE_BYTES, Setting
 
-PIECE_BYTES = 16  # that cp.async, the TMA and the widest loads move at a time
 _NOWHERE: Any = None
 _CEILINGS = {
     "float16": Ceiling("float16", True, 3),
@@ -28,7 +27,7 @@ _CEILINGS = {
 def _swapped(problem: Problem) -> Problem:
     """The one whose result is the transpose. Its numbers are real."""
     shared = {"a": "b", "b": "a"}.get(problem.broadcast, problem.broadcast)
-    layouts = {"trans_a": not problem.trans_b, "trans_b": not problem.trans_a}
+    layouts: Any = {"trans_a": not problem.trans_b, "trans_b": not problem.trans_a}
     return replace(problem, m=problem.n, n=problem.m, broadcast=shared, **layouts)
 
 
@@ -38,7 +37,7 @@ class TensorPlan(LaunchPlan):
     most_turns = 2**31  # tiles that one work-group takes
 
     def __init__(self, builder: Builder, problem: Problem, setting: Setting) -> None:
-        self._shared, self._splits = problem.broadcast, problem.type.bits == 32
+        self._shared = problem.broadcast
         problem = _swapped(problem) if setting.swapped else problem
         real = problem.as_real
         self.setting, self._units = setting, builder.device.facts.compute_units
@@ -50,10 +49,7 @@ class TensorPlan(LaunchPlan):
         params = {"engine": setting.engine, "parts": self._split(real.k)[1]}
         params |= setting.picks | {"band": setting.band}
         super().__init__("tensor", params)
-        self.ceiling = Ceiling.of(problem, tensor_cores=True)
-        if self._splits:
-            self.params["form"] = setting.form
-            self.ceiling = _CEILINGS[setting.form]
+        self.ceiling = _CEILINGS.get(setting.form) or Ceiling.of(problem, tensor_cores=True)
 
         self._program = functools.cache(functools.partial(self._build, builder, problem))
         try:
@@ -75,7 +71,7 @@ class TensorPlan(LaunchPlan):
     def _raw_pieces(self, *feed: str) -> list[str]:
         """Those that multiply operands as they are stored."""
         forms = ["planes", "engine_mma", "form_bfloat16", "form_float64"]
-        return ["raw", "feed_copy", *feed, *(forms if self._splits else ["engine_mma"])]
+        return ["raw", "feed_copy", *feed, *(forms if self.setting.form else ["engine_mma"])]
 
     def _oriented(self, a: Panel, b: Panel, c: Panel) -> tuple[Panel, Panel, Panel]:
         """As the kernel is to see them."""
@@ -111,8 +107,7 @@ class TensorPlan(LaunchPlan):
         parts = min(setting.parts, MOST_PARTS, ceil_div(k, setting.step))
         own = setting.tile[0] * setting.tile[1] // setting.passes * self._sum_bytes
         each = round_up(8 * parts, 128) + parts * round_up(own, setting.items * PIECE_BYTES)
-        tiles = setting.tiles(n, m) if setting.swapped else setting.tiles(m, n)
-        return (parts > 1) * count * tiles * setting.passes * each
+        return (parts > 1) * count * setting.tiles(m, n) * setting.passes * each
 
     def _split(self, depth: int) -> tuple[int, int]:
         """The depth of a part, and the number of parts."""
@@ -135,7 +130,7 @@ class TensorPlan(LaunchPlan):
 
     def _launch(self, program: Program, c: View, depth: int, *arguments: Argument) -> Launch:
         setting, parts = self.setting, self._split(depth)[1]
-        groups = c.count * setting.tiles(c.rows, c.columns)
+        groups = c.count * ceil_div(c.rows, setting.tile[0]) * ceil_div(c.columns, setting.tile[1])
         if setting.streams:  # as few as end no later, so that all take the same number of turns
             turns = ceil_div(groups, max(self._units * setting.resident // parts, 1))
             groups = ceil_div(groups, ceil_div(turns, ceil_div(turns, self.most_turns)))

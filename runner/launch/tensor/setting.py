@@ -7,6 +7,7 @@ from typing import Any
 from runner.core.units import ceil_div
 
 WARP, _WARP_GROUP = 32, 128
+PIECE_BYTES = 16  # that cp.async, the TMA and the widest loads move at a time
 _REGISTERS = 2**16  # of a compute unit
 
 
@@ -63,13 +64,24 @@ class Setting:
         return self.steps_per_wait * self.tile[2]
 
     @property
+    def sides(self) -> tuple[int, int]:
+        """The rows and the columns of a tile of C."""
+        return (self.tile[1], self.tile[0]) if self.swapped else self.tile[:2]
+
+    @property
     def picks(self) -> dict[str, Any]:
         """The keys that a user can choose it by."""
-        rows, columns = self.tile[:2][:: -1 if self.swapped else 1]
-        return {"feed": self.feed, "tile_m": rows, "tile_n": columns}
+        form = {"form": self.form} if self.form else {}
+        return {"feed": self.feed, **form, "tile_m": self.sides[0], "tile_n": self.sides[1]}
+
+    @property
+    def takes_complex(self) -> bool:
+        """The two components of a result must stay neighbours in an item's accumulators."""
+        return not (self.swapped or self.boxes)
 
     def tiles(self, rows: int, columns: int) -> int:
-        return ceil_div(rows, self.tile[0]) * ceil_div(columns, self.tile[1])
+        """Of one C."""
+        return ceil_div(rows, self.sides[0]) * ceil_div(columns, self.sides[1])
 
     @property
     def macros(self) -> dict[str, object]:
