@@ -1,23 +1,16 @@
-// What simd.cl and simd_small.cl share.
+// What all of simd's kernels share.
 //
 //   WIDTH     elements in a vector register
 //   ROWS      rows of the micro-kernel        ROWS x VECTORS sums, VECTORS of B and one of A
 //   VECTORS   its columns, in vectors         must fit the registers
 //   THREADS   whether a work-item is a thread, as it should be, or only a lane
-//   PREFETCH  whether the compiler is known to take __builtin_prefetch
 
 #define COLUMNS (VECTORS * WIDTH)
 typedef VECTOR(WIDTH) vec;
 
-// OpenCL's own prefetch() does nothing on PoCL.
-#if PREFETCH
-#define FETCH(pointer) __builtin_prefetch((const void *)(size_t)(pointer), 0, 3)
-#define FETCH_FAR(pointer) __builtin_prefetch((const void *)(size_t)(pointer), 0, 2)
-#else
-#define FETCH(pointer)
-#define FETCH_FAR(pointer)
-#endif
-#define LINE (512 / BITS)  // elements in a cache line
+INLINE void clear(vec sums[ROWS][VECTORS]) {
+  UNROLL for (int i = 0; i < ROWS * VECTORS; i++) sums[i / VECTORS][i % VECTORS] = 0;
+}
 
 // WIDTH columns of row i of B, from the stored row that they are made of.
 INLINE vec vector_of_b(global const stored *from, int i) {
@@ -34,8 +27,10 @@ INLINE vec vector_of_b(global const stored *from, int i) {
 
 // A work-group is always one item, but a device of lanes is not told so. Mesa 26 would find that all
 // lanes share each address, and it makes such loads even where no lane asks for them: past the end.
+// Without the hint, Intel's compiler adds a version for 16 items at once. That never runs, but is
+// most of the build.
 #if THREADS
-#define ONE_ITEM __attribute__((reqd_work_group_size(1, 1, 1)))
+#define ONE_ITEM __attribute__((reqd_work_group_size(1, 1, 1), vec_type_hint(vec)))
 #else
 #define ONE_ITEM
 #endif

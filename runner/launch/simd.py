@@ -10,18 +10,16 @@ from runner.core.problem import Problem
 from runner.core.units import ceil_div, power_of_two, round_up
 from runner.launch.adapters import in_real_form
 from runner.launch.fitting import check_counts, require_product
-from runner.launch.program import Launch, LaunchPlan, Program, gemm_arguments, wide_vectors
+from runner.launch.program import Launch, LaunchPlan, Program, gemm_arguments
+from runner.launch.simd_narrow import NarrowPlan, is_narrow
+from runner.launch.simd_shared import ends_of, packed_a_size, simd_program, step_cycles, threads_for
 from runner.runtime.rules import default_settings
 
 _STRIP = 48  # about this many rows of A are packed at a time
 _CARRIED_ROWS = 512
 _PACKING = 16  # packing an element takes about as long as this many vector lanes' multiplications
-_LOOP_CYCLES = 1  # that a step of the micro-kernel takes besides its arithmetic
 _SMALL_BYTES, _SMALL_NARROW_BYTES = 2**15, 2**11  # of one matrix of A or of B
 _PAGE_BYTES = 4096
-_SMALLEST_SHARE = 2**19  # multiplications that are worth waking another thread for
-# These take clang's __builtin_prefetch. Others may not even fail cleanly: Mesa ends the process.
-_CAN_PREFETCH = ("Intel(R) OpenCL", "Portable Computing Language")
 
 
 @dataclass(frozen=True)
@@ -45,6 +43,8 @@ class Simd(Kernel):
         setting = default_settings("simd", self, builder.device.facts, real := problem.as_real)[0]
         setting.setdefault("width", setting["vector_bytes"] // real.sum_dtype.itemsize)
         in_place = _is_small(real) and not (self.block_n or self.block_k)
+        if self == Simd() and not in_place and is_narrow(problem):
+            return in_real_form(problem, NarrowPlan(builder, problem, setting))
         if problem.batch > 1 and not (self.width or self.rows or self.vectors):
             setting |= _micro_kernel_for(real.m, real.n, setting)
         return in_real_form(problem, _SimdPlan(builder, problem, setting, in_place))
@@ -61,10 +61,8 @@ def _micro_kernel_for(m: int, n: int, usual: dict[str, int]) -> dict[str, int]:
     width = max(power_of_two(min(usual["width"], n)), 2)
 
     def cycles(shape: tuple[int, int]) -> float:
-        """A core starts two multiplications and two loads in each, and a sum takes four."""
         rows, vectors = shape
-        each = max(rows * vectors / 2, (rows + vectors) / 2, 4) + _LOOP_CYCLES
-        return ceil_div(m, rows) * ceil_div(n, vectors * width) * each
+        return ceil_div(m, rows) * ceil_div(n, vectors * width) * step_cycles(rows, vectors)
 
     sums = usual["rows"] * usual["vectors"]
     shapes = itertools.product((4, 6, 8), range(1, usual["vectors"] + 1))
@@ -88,15 +86,13 @@ class _SimdPlan(LaunchPlan):
 
         strip = round_up(_STRIP, self._rows)
         defines: dict[str, object] = {key.upper(): value for key, value in params.items()}
-        defines |= {"STRIP": strip, "WIDE": wide_vectors(facts), "CARRIES": carries}
+        defines |= {"STRIP": strip, "CARRIES": carries}
         defines["FETCH_NEXT"] = in_place and max(map(problem.single.nbytes, "abc")) > _PAGE_BYTES
-        defines["THREADS"] = facts.items_are_threads
-        defines["PREFETCH"] = facts.items_are_threads and facts.platform in _CAN_PREFETCH
 
         @functools.cache
         def program(name: str) -> Program:
-            files = ["simd_vectors.cl", f"{name}.cl"]
-            return Program(builder, problem, files, defines, real_form=True)
+            files = [*["simd_packing.cl"] * (name == "simd"), f"{name}.cl"]
+            return simd_program(builder, problem, files, defines)
 
         self._program, self._in_place, self._width = program, in_place, width
         program(self._kernel_for(problem.as_real.n))
@@ -107,7 +103,8 @@ class _SimdPlan(LaunchPlan):
 
     def scratch(self, rows: int, columns: int, depth: int, count: int = 1) -> Scratch:
         each = max(self._layout(rows, columns, depth)[-1], self._in_place * depth * columns)
-        return Scratch(c=self._threads_for(count * rows * columns * depth) * each * self._itemsize)
+        threads = threads_for(count * rows * columns * depth, self._threads)
+        return Scratch(c=threads * each * self._itemsize)
 
     def launches(self, a: Panel, b: Panel, c: Panel, alpha: complex, beta: complex) -> list[Launch]:
         view, depth = c.view, a.view.columns
@@ -133,16 +130,12 @@ class _SimdPlan(LaunchPlan):
         """The ends of a thread's packed B, its packed A and, for a 16-bit C, its carried sums."""
         m, k = round_up(m, self._rows), min(k, self._block_k)
         n = min(round_up(n, self._columns), self._block_n)
-        a = k * self._strip if self._trans_a else min(m, self._strip) * (self._block_k + 16)
-        sizes = k * n, a, min(m, self._tallest) * n
-        return list(itertools.accumulate(round_up(size, 32) for size in sizes))
-
-    def _threads_for(self, volume: int) -> int:
-        return max(min(self._threads, volume // _SMALLEST_SHARE), 1)
+        a = packed_a_size(m, k, self._strip, self._block_k, self._trans_a)
+        return ends_of(k * n, a, min(m, self._tallest) * n)
 
     def _share_out(self, count: int, m: int, n: int, k: int) -> tuple[int, int, int]:
         """The threads, and the block of C that lets the busiest of them end soonest."""
-        threads = self._threads_for(count * m * n * k)
+        threads = threads_for(count * m * n * k, self._threads)
         fewest = ceil_div(n, self._block_n)
         stacked = ceil_div(m, self._tallest or m)
         heights = {round_up(ceil_div(m, stacked + x), self._rows) for x in range(threads)}
