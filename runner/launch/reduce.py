@@ -8,12 +8,14 @@ from runner.core.kernel import EVERYTHING, Builder, Kernel, Panel, Plan, Scratch
 from runner.core.problem import Problem
 from runner.core.units import ceil_div, power_of_two, round_up
 from runner.launch.fitting import check_counts, first_that_fits, require_group, require_launchable
-from runner.launch.program import Launch, LaunchPlan, Program, gemm_arguments
+from runner.launch.program import Launch, LaunchPlan, Program, gemm_arguments, wide_vectors
+from runner.launch.simd_shared import can_prefetch, is_beyond_caches
 from runner.launch.split_k import SplitK
 from runner.runtime.rules import default_settings
 
 _DEEPEST_PART = 2**30  # the kernel counts within a part in 32 bits
-_LONGEST_SPAN = 2048
+_LONGEST_SPAN = 4096
+
 _SMALLEST_SHARE = 2**16  # elements that are worth waking another thread for
 
 
@@ -54,6 +56,9 @@ class _ReducePlan(LaunchPlan):
 
         threads = ceil_div(facts.compute_units, problem.batch)  # for one product
         self._span = _span(threads, rows, problem, self._along) if setting.get("streams") else 0
+        # From a cache, prefetches only take the place of loads.
+        matrix_bytes = problem.nbytes("b" if self._flips else "a")
+        prefetches = can_prefetch(facts) and is_beyond_caches(matrix_bytes)
         if self._flips:
             problem = replace(problem, conj_a=problem.conj_b, conj_b=problem.conj_a)
 
@@ -62,10 +67,11 @@ class _ReducePlan(LaunchPlan):
             defines = {"GROUP": group, "WIDTH": width, "LOADS": loads, "ALONG": self._along}
             defines |= {"ALIGNED": not self._any_alignment, "MAGNITUDE": not self._multiplies}
             defines["REALS"] = width * components
+            files = ["simd_prefetch.cl", "reduce_streams.cl"] if self._span else ["reduce.cl"]
             if self._span:
-                defines |= {"STREAMS": setting["streams"], "LONGEST_SPAN": _LONGEST_SPAN}
-            name = "reduce_streams.cl" if self._span else "reduce.cl"
-            return Program(builder, problem, ["split_k.cl", "reduce_vectors.cl", name], defines)
+                defines |= {"STREAMS": loads, "LONGEST_SPAN": _LONGEST_SPAN}
+                defines |= {"PREFETCH": prefetches, "WIDE": wide_vectors(facts)}
+            return Program(builder, problem, ["split_k.cl", "reduce_vectors.cl", *files], defines)
 
         self._program = program
         require_launchable(facts, program(width), "reduce", "kernel=reduce", group)
