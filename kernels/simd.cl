@@ -7,9 +7,14 @@
 // types and makes the real form of complex ones, so the micro-kernel has one form.
 //
 // simd_vectors.cl has the micro-kernel's shape, and simd_packing.cl the packed operands.
+//   STRIP     rows of A that are packed at a time, a multiple of ROWS
+//   BLOCK_N   the most columns of B that are
 //   CARRIES   whether C is too narrow to hold sums
 
-#define RUN 32  // steps of k between prefetches: first a row of C each, then A
+#define RUN 32  // steps of k between prefetches: of the next strip of A, and at first of a row of C each
+#define CHAIN (6 * RUN)
+// Cache lines of A each time. That has the next strip in the cache before this one ends.
+#define FETCHES (ROWS * COLUMNS * RUN / (LINE * BLOCK_N) + 2)
 
 // The micro-kernel's part of C. `rows` and `columns` count all that is left from there on.
 typedef struct {
@@ -41,26 +46,32 @@ INLINE void finish(vec sums[ROWS][VECTORS], Target to, number alpha, number beta
 }
 
 // Between stretches of k the sums wait in C. A 16-bit C would round them, so there the kernel
-// CARRIES them in scratch memory.
+// CARRIES them in scratch memory. Otherwise `carry` holds only those of this stretch's chains.
 INLINE void micro_kernel(global const real *a, global const vec *b, int depth, bool begins, bool ends, global vec *carry,
                          Target to, number alpha, number beta, Ahead *ahead) {
+  bool held = CARRIES && !begins;  // whether `carry` has earlier sums
   vec sums[ROWS][VECTORS];
-  UNROLL for (int i = 0; i < ROWS * VECTORS; i++) sums[i / VECTORS][i % VECTORS] = CARRIES && !begins ? carry[i] : (vec)0;
+  clear(sums);
   int i = 0;
   for (; i + RUN <= depth; i += RUN) {
+    if (i && i % CHAIN == 0) {
+      set_aside(sums, carry, held);
+      held = true;
+      clear(sums);
+    }
     if (i < ROWS * RUN) {
       UNROLL for (int j = 0; j < COLUMNS + LINE; j += LINE) FETCH_FAR(to.c + i / RUN * to.stride + min(j, COLUMNS - 1));
-    } else {
-      fetch_ahead(ahead);
     }
+    fetch_ahead(ahead, FETCHES);
     _Pragma("unroll 1") for (int j = 0; j < RUN / COMPONENTS; j++) accumulate(sums, a + PACKED_A(0, i), b + i * VECTORS, j);
   }
   for (; i < depth; i += COMPONENTS) accumulate(sums, a, b, i / COMPONENTS);
 
   if (CARRIES && !ends) {
-    UNROLL for (int i = 0; i < ROWS * VECTORS; i++) carry[i] = sums[i / VECTORS][i % VECTORS];
+    set_aside(sums, carry, held);
     return;
   }
+  if (held) UNROLL for (int j = 0; j < ROWS * VECTORS; j++) sums[j / VECTORS][j % VECTORS] += carry[j];
   if (!ends) to.bias = 0;
   finish(sums, to, alpha, CARRIES || begins ? beta : ONE);
 }
@@ -107,7 +118,7 @@ void simd(GEMM_ARGUMENTS, long batch, long block_m, long block_n, long block_k, 
           for (int column = 0; column < columns; column += COLUMNS) {
             const Target to = {own_c + (strip + row) * c_stride + left + column, c_stride,
                                BIAS && bias ? bias + bias_offset + left + column : 0, rows - row, columns - column};
-            global vec *own_carry = carry + ((strip - top + row) * block_n + column * ROWS) / WIDTH;
+            global vec *own_carry = carry + (CARRIES ? ((strip - top + row) * block_n + column * ROWS) / WIDTH : 0);
             micro_kernel(packed_a + PACKED_A(row, 0), packed_b + column / WIDTH * depth, depth, first == 0, first + depth == k,
                          own_carry, to, alpha, beta, &ahead);
           }

@@ -35,14 +35,16 @@ INLINE global const real *total_at(Room room, int row, int column) {
   return room.totals + place_of(false, !FLIPPED, room.pitch, row, column);
 }
 
-// WIDTH neighbours in a row of C.
-INLINE vec totals_at(Room room, int row, int column) {
-  global const real *first = total_at(room, row, column);
-  if (!FLIPPED) return JOIN(vload, WIDTH)(0, first);
-  real gathered[WIDTH];
-  UNROLL for (int j = 0; j < WIDTH; j++) gathered[j] = first[place_of(false, false, room.pitch, 0, j)];
-  return JOIN(vload, WIDTH)(0, gathered);
-}
+// As many vectors of `width` as fit a row of C between j and `right`. These are `write_out`'s names.
+#define WRITE_VECTORS(width) \
+  for (; j + width <= right; j += width) { \
+    global const real *first = total_at(room, row, j); \
+    real gathered[width]; \
+    UNROLL for (int i = 0; i < width; i++) gathered[i] = first[place_of(false, !FLIPPED, room.pitch, 0, i)]; \
+    const VECTOR(width) sums = FLIPPED ? JOIN(vload, width)(0, gathered) : JOIN(vload, width)(0, first); \
+    if (partials) JOIN(vstore, width)(sums, 0, partials + row * stride + j); \
+    else UPDATE_VECTOR(width, _VECTOR, c + row * stride + j, sums, BIASES_AT(width, j)); \
+  }
 
 // Through the epilogue to C, or to the partial sums of split-k if there are any.
 INLINE void write_out(Room room, long2 sides, global stored_c *c, global real *partials, long stride, global const stored_c *bias,
@@ -55,11 +57,8 @@ INLINE void write_out(Room room, long2 sides, global stored_c *c, global real *p
     for (int row = 0; row < rows; row++) {
       const int right = min(left + band, columns);
       int j = left;
-      for (; j + WIDTH <= right; j += WIDTH) {
-        const vec sums = totals_at(room, row, j);
-        if (partials) JOIN(vstore, WIDTH)(sums, 0, partials + row * stride + j);
-        else UPDATE_VECTOR(WIDTH, _VECTOR, c + row * stride + j, sums, BIASES_AT(WIDTH, j));
-      }
+      WRITE_VECTORS(WIDTH)
+      WRITE_VECTORS(4)
       for (; j < right; j += COMPONENTS) {
         const number sum = NUMBER_AT(total_at(room, row, j));
         if (partials) *(global number *)(partials + row * stride + j) = sum;

@@ -1,6 +1,5 @@
 // simd's packed operands, and the step of a micro-kernel on them.
 //
-//   STRIP     rows of A that are packed at a time, a multiple of ROWS
 //   BLOCK_K   the longest stretch of k that is packed
 
 // B as [panel of COLUMNS columns][k][COLUMNS].
@@ -28,22 +27,26 @@ INLINE void pack_b(global vec *to, global const stored *b, long stride, int dept
           UNROLL for (int j = 0; j < COMPONENTS; j++) to[(panel * depth + i + j) * VECTORS + v] = vector_of_b(from, j);
         }
 #endif
-  if (columns % COLUMNS) {
-    global real *edge = (global real *)(to + whole * depth * VECTORS);
-    for (int i = 0; i < depth; i++)
-      for (int j = 0; j < COLUMNS; j++) {
-        const int column = whole * COLUMNS + j;
-        edge[i * COLUMNS + j] = column < columns ? element_of(b, true, TRANS_B, stride, column, i) : 0;
-      }
+  if (columns % COLUMNS == 0) return;
+  global vec *edge = to + whole * depth * VECTORS;
+  for (int i = 0; i < depth; i++) {
+    int column = whole * COLUMNS, v = 0;
+    for (; !TRANS_B && column + WIDTH <= columns; column += WIDTH)
+      edge[i * VECTORS + v++] = vector_of_b(b + i / COMPONENTS * stride + column, i % COMPONENTS);
+    global real *rest = (global real *)(edge + i * VECTORS + v);
+    for (; v < VECTORS; v++) edge[i * VECTORS + v] = 0;
+    for (; column < columns; column++) *rest++ = element_of(b, true, TRANS_B, stride, column, i);
   }
 }
 
 // A keeps the direction that it is stored in, since the micro-kernel reads it a scalar at a time.
+// Transposed, it is [ROWS rows][k][ROWS], so that a micro-kernel uses all of each cache line.
 // The padding keeps the rows in different sets of the cache.
+#define A_PITCH (BLOCK_K + 16)
 #if TRANS_A
-#define PACKED_A(row, i) (((i) / COMPONENTS * STRIP + (row)) * COMPONENTS + (i) % COMPONENTS)
+#define PACKED_A(row, i) ((row) / ROWS * ROWS * A_PITCH + ((i) / COMPONENTS * ROWS + (row) % ROWS) * COMPONENTS + (i) % COMPONENTS)
 #else
-#define PACKED_A(row, i) ((row) * (BLOCK_K + 16) + (i))
+#define PACKED_A(row, i) ((row) * A_PITCH + (i))
 #endif
 
 // Some rows of A over a stretch of k, as `count` runs of neighbours in memory.
@@ -59,13 +62,29 @@ INLINE Runs runs_of(global const stored *a, long stride, long row, long i, int r
   return runs;
 }
 
+// Copies as many vectors of `width` as fit between i and `length`.
+#define COPY_VECTORS(width, into, from, i, length) \
+  for (; i + width <= length; i += width) JOIN(vstore, width)(LOAD_VECTOR(width, from + i), 0, into + i)
+
+INLINE void copy_run(global real *into, global const stored *from, int length) {
+  int i = 0;
+  COPY_VECTORS(WIDTH, into, from, i, length);
+  COPY_VECTORS(4, into, from, i, length);
+  COPY_VECTORS(2, into, from, i, length);
+  if (i < length) into[i] = LOAD(from, i);
+}
+
 INLINE void pack_a(global real *to, Runs a, int rows, int depth) {
   for (int run = 0; run < a.count; run++) {
     global const stored *from = a.first + run * a.stride;
-    global real *into = to + (TRANS_A ? PACKED_A(0, run * COMPONENTS) : PACKED_A(run, 0));
-    int i = 0;
-    for (; i + WIDTH <= a.length; i += WIDTH) JOIN(vstore, WIDTH)(LOAD_VECTOR(WIDTH, from + i), 0, into + i);
-    for (; i < a.length; i++) into[i] = LOAD(from, i);
+#if TRANS_A
+    global real *into = to + PACKED_A(0, run * COMPONENTS);
+    int left = rows;
+    for (; left >= ROWS; left -= ROWS, from += ROWS * COMPONENTS, into += PACKED_A(ROWS, 0)) copy_run(into, from, ROWS * COMPONENTS);
+    copy_run(into, from, left * COMPONENTS);
+#else
+    copy_run(to + PACKED_A(run, 0), from, a.length);
+#endif
   }
   for (int row = rows; row % ROWS; row++)
     for (int i = 0; i < depth; i++) to[PACKED_A(row, i)] = 0;
@@ -79,19 +98,20 @@ INLINE void accumulate(vec sums[ROWS][VECTORS], global const real *a, global con
         sums[r][v] += a[PACKED_A(r, i * COMPONENTS) + j] * b[(i * COMPONENTS + j) * VECTORS + v];
 }
 
-// What the micro-kernel prefetches as it goes, a cache line at a time: the next strip of A.
+// What is prefetched between steps of the micro-kernel: the part of A that is packed next.
 typedef struct {
   Runs runs;
   int at;
 } Ahead;
 
-INLINE void fetch_ahead(Ahead *ahead) {
-  if (ahead->runs.count <= 0) return;
-  FETCH_FAR(ahead->runs.first + ahead->at);
-  ahead->at += LINE;
-  if (ahead->at >= ahead->runs.length + LINE) {
-    ahead->at = 0;
-    ahead->runs.first += ahead->runs.stride;
-    ahead->runs.count--;
+INLINE void fetch_ahead(Ahead *ahead, int lines) {
+  _Pragma("unroll 1") for (; lines && ahead->runs.count > 0; lines--) {
+    FETCH_FAR(ahead->runs.first + ahead->at);
+    ahead->at += LINE;
+    if (ahead->at >= ahead->runs.length + LINE) {
+      ahead->at = 0;
+      ahead->runs.first += ahead->runs.stride;
+      ahead->runs.count--;
+    }
   }
 }

@@ -55,6 +55,13 @@ INLINE void pack_groups(global vec *to, global const stored *b, long stride, int
       }
 }
 
+INLINE void add_groups(vec sums[ROWS][VECTORS], global const stored *rows[ROWS], long i, global const vec *b) {
+  UNROLL for (int r = 0; r < ROWS; r++) {
+    const vec from_a = repeated(rows[r] + i);
+    UNROLL for (int v = 0; v < VECTORS; v++) sums[r][v] += from_a * b[v];
+  }
+}
+
 // The last steps of k, too few for a group.
 INLINE void add_rest(vec sums[VECTORS], global const stored *from, int count, global const vec *b) {
   real padded[WIDTH];
@@ -75,33 +82,35 @@ INLINE void add_row(global real *totals, vec sums[VECTORS], bool begins) {
   }
 }
 
+#define CHAIN 128
 #define AHEAD (32 * LINE)  // how far the prefetches run ahead in each row, and on into the next rows
 
 // `count` rows of A times a panel of packed B.
 INLINE void micro_kernel(global const stored *a, long stride, int count, global const vec *b, int depth, global real *totals,
-                         long pitch, bool begins) {
+                         long pitch, bool begins, bool fetches, global vec *kept) {
   global const stored *rows[ROWS];  // those past the last repeat it
   UNROLL for (int r = 0; r < ROWS; r++) rows[r] = a + min(r, count - 1) * stride;
-  vec sums[ROWS][VECTORS];
-  clear(sums);
+  const long whole = depth / GROUP * GROUP;
   long i = 0;
-  _Pragma("unroll 1") for (; i + GROUP <= depth; i += GROUP, b += VECTORS) {
-    if (i % LINE == 0) {
-      const long ahead = further_on(i, AHEAD, depth, ROWS * stride);
-      UNROLL for (int r = 0; r < ROWS; r++) FETCH_FAR(rows[r] + ahead);
+  do {
+    vec sums[ROWS][VECTORS];
+    clear(sums);
+    const bool held = i > 0;
+    const long end = min(i + CHAIN * GROUP, whole);
+    _Pragma("unroll 1") for (; i + LINE <= end; i += LINE) {
+      if (fetches) UNROLL for (int r = 0; r < ROWS; r++) FETCH_FAR(rows[r] + further_on(i, AHEAD, depth, ROWS * stride));
+      _Pragma("unroll 1") for (int j = 0; j < LINE; j += GROUP, b += VECTORS) add_groups(sums, rows, i + j, b);
     }
-    UNROLL for (int r = 0; r < ROWS; r++) {
-      const vec from_a = repeated(rows[r] + i);
-      UNROLL for (int v = 0; v < VECTORS; v++) sums[r][v] += from_a * b[v];
-    }
-  }
+    _Pragma("unroll 1") for (; i < end; i += GROUP, b += VECTORS) add_groups(sums, rows, i, b);
+    set_aside(sums, kept, held);
+  } while (i < whole);
 
   // A row at a time, from memory. Unrolled, this needs so many registers that the loop above spills.
-  vec spilt[ROWS][VECTORS];
-  UNROLL for (int j = 0; j < ROWS * VECTORS; j++) spilt[j / VECTORS][j % VECTORS] = sums[j / VECTORS][j % VECTORS];
   _Pragma("unroll 1") for (int r = 0; r < count; r++) {
-    if (i < depth) add_rest(spilt[r], a + r * stride + i, depth - i, b);
-    add_row(totals + r * pitch, spilt[r], begins);
+    vec row[VECTORS];
+    UNROLL for (int v = 0; v < VECTORS; v++) row[v] = kept[r * VECTORS + v];
+    if (i < depth) add_rest(row, a + r * stride + i, depth - i, b);
+    add_row(totals + r * pitch, row, begins);
   }
 }
 
@@ -114,6 +123,6 @@ INLINE void sum_block(Block x, Room room, int block_k, bool again) {
     for (int top = 0; top < x.rows; top += ROWS)
       for (int left = 0; left < x.columns; left += PANEL)
         micro_kernel(x.a + top * x.a_stride + first, x.a_stride, min(ROWS, x.rows - top), packed + left / LANES * steps, depth,
-                     room.totals + top * room.pitch + left, room.pitch, first == 0);
+                     room.totals + top * room.pitch + left, room.pitch, first == 0, left == 0, (global vec *)room.recent);
   }
 }

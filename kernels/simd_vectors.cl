@@ -12,6 +12,13 @@ INLINE void clear(vec sums[ROWS][VECTORS]) {
   UNROLL for (int i = 0; i < ROWS * VECTORS; i++) sums[i / VECTORS][i % VECTORS] = 0;
 }
 
+// A sum's error grows with its length, so a micro-kernel ends each CHAIN steps by moving its sums to
+// memory, and starts afresh. `held` says that there are some already, to add them to.
+INLINE void set_aside(vec sums[ROWS][VECTORS], global vec *kept, bool held) {
+  if (held) UNROLL for (int i = 0; i < ROWS * VECTORS; i++) sums[i / VECTORS][i % VECTORS] += kept[i];
+  UNROLL for (int i = 0; i < ROWS * VECTORS; i++) kept[i] = sums[i / VECTORS][i % VECTORS];
+}
+
 // WIDTH columns of row i of B, from the stored row that they are made of.
 INLINE vec vector_of_b(global const stored *from, int i) {
   const vec values = LOAD_VECTOR(WIDTH, from);

@@ -40,6 +40,7 @@ INLINE void sum_stretch(Block x, Room room, long first, int depth, global real *
   global const stored *b = x.b + first / COMPONENTS * x.b_stride;
   global vec *copy = (global vec *)room.packed_b;
   pack_a(room.packed_a, runs_of(x.a, x.a_stride, 0, first, x.rows, depth), x.rows, depth);
+  Ahead next_a = {runs_of(x.a, x.a_stride, 0, first + depth, x.rows, depth), 0};
 
   for (int left = 0; left < x.columns; left += COLUMNS) {
     const bool whole = left + COLUMNS <= x.columns;
@@ -48,6 +49,7 @@ INLINE void sum_stretch(Block x, Room room, long first, int depth, global real *
 
     for (int top = 0; top < x.rows; top += ROWS) {
       global const real *a = room.packed_a + PACKED_A(top, 0);
+      if (COPIES) fetch_ahead(&next_a, ROWS);
       vec sums[ROWS][VECTORS];
       clear(sums);
       if (whole && top == 0) {

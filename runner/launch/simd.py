@@ -43,7 +43,7 @@ class Simd(Kernel):
         setting = default_settings("simd", self, builder.device.facts, real := problem.as_real)[0]
         setting.setdefault("width", setting["vector_bytes"] // real.sum_dtype.itemsize)
         in_place = _is_small(real) and not (self.block_n or self.block_k)
-        if self == Simd() and not in_place and is_narrow(problem):
+        if self == Simd() and not in_place and is_narrow(problem, setting):
             return in_real_form(problem, NarrowPlan(builder, problem, setting))
         if problem.batch > 1 and not (self.width or self.rows or self.vectors):
             setting |= _micro_kernel_for(real.m, real.n, setting)
@@ -97,7 +97,7 @@ class _SimdPlan(LaunchPlan):
         self._program, self._in_place, self._width = program, in_place, width
         program(self._kernel_for(problem.as_real.n))
         self._threads, self._itemsize = facts.compute_units, itemsize
-        self._strip, self._trans_a = strip, problem.trans_a
+        self._strip = strip
         self._tallest = round_up(_CARRIED_ROWS, self._rows) if carries else 0
         self._geometry = functools.lru_cache(64)(self._geometry_of)
 
@@ -130,8 +130,8 @@ class _SimdPlan(LaunchPlan):
         """The ends of a thread's packed B, its packed A and, for a 16-bit C, its carried sums."""
         m, k = round_up(m, self._rows), min(k, self._block_k)
         n = min(round_up(n, self._columns), self._block_n)
-        a = packed_a_size(m, k, self._strip, self._block_k, self._trans_a)
-        return ends_of(k * n, a, min(m, self._tallest) * n)
+        a = packed_a_size(min(m, self._strip), self._block_k)
+        return ends_of(k * n, a, max(min(m, self._tallest) * n, self._rows * self._columns))
 
     def _share_out(self, count: int, m: int, n: int, k: int) -> tuple[int, int, int]:
         """The threads, and the block of C that lets the busiest of them end soonest."""

@@ -24,15 +24,24 @@ _NARROW = 192  # the longest narrow side
 _LEAST_ELEMENTS = 2**15  # of the wide operand: for fewer, a build of their own is not worth it
 _READING = 8  # reading an element from a cache takes about as long as this many multiplications
 _LEAST_PART = 2**24  # multiplications in a part of k that pay for the launch that adds it
+_ADDING = 128  # steps of k that take as long as adding up a part
+_LEAST_SHARE = 64  # of the wide side, for a thread
 _K_STEP = 32  # parts and stretches of k are multiples of this, and so of any group or cache line
 _L1_BYTES, _L2_BYTES = 24 * 2**10, 2**19  # of what is to stay in each of a core's caches
-_CHAIN = 256  # the most terms that are added one after another, for the sake of accuracy
+_LONGEST_STRETCH = 4096
 _ROW_CYCLES = 8  # to add up a row of the tall micro-kernel, besides its shuffles
 
 
-def is_narrow(problem: Problem) -> bool:
-    narrow, wide = sorted((problem.m, problem.n))
-    return narrow <= _NARROW and wide * problem.k >= _LEAST_ELEMENTS
+def is_narrow(problem: Problem, usual: dict[str, int]) -> bool:
+    """Whether the wide operand weighs more than the rest, or the usual vectors would be half empty.
+
+    The narrow operand is packed all the same, and C takes a pass of its own.
+    """
+    (narrow, wide), k = sorted((problem.m, problem.n)), problem.k
+    if narrow > _NARROW or wide * k < _LEAST_ELEMENTS:
+        return False
+    half_empty = 2 * problem.as_real.n <= usual["vectors"] * usual["width"] and problem.batch == 1
+    return half_empty or (k >= 2 * narrow and max(wide, k) >= 4 * narrow)
 
 
 class _Form(ABC):
@@ -40,7 +49,7 @@ class _Form(ABC):
 
     name: str
     files: tuple[str, ...]
-    least_share: int  # of the wide side, for a thread; with less, k is split instead
+    good_share: int  # of the wide side, for a thread
     rows: int
     vectors: int
     block_k: int
@@ -54,7 +63,7 @@ class _Form(ABC):
 
 
 class _Tall(_Form):
-    name, files, least_share = "tall", ("simd_tall.cl",), 256
+    name, files, good_share = "tall", ("simd_tall.cl",), 256
 
     def __init__(self, real: Problem, usual: dict[str, int]) -> None:
         self._width = width = usual["width"]
@@ -68,7 +77,7 @@ class _Tall(_Form):
         def stretch(group: int, vectors: int) -> int:
             """Packed B stays in the L2 cache, and rows of A that meet several panels in L1."""
             count = panels(group, vectors)
-            most = min(_CHAIN * group, _L2_BYTES * group // (count * vectors * width * itemsize))
+            most = min(_LONGEST_STRETCH, _L2_BYTES * group // (count * vectors * width * itemsize))
             most = min(most, _L1_BYTES // (self.rows * itemsize)) if count > 1 else most
             return round_up(most, _K_STEP)
 
@@ -93,36 +102,33 @@ class _Tall(_Form):
         n = round_up(n, self._panel)
         pitch = round_up(n, self._width) + self._width
         packed = round_up(min(k, self.block_k), _K_STEP) * n
-        return [pitch, *ends_of(min(m, self.block) * pitch, 0, packed, 0)]
+        return [
+            pitch,
+            *ends_of(min(m, self.block) * pitch, 0, packed, self.rows * self.vectors * self._width),
+        ]
 
 
 class _Wide(_Form):
-    name, files, least_share = "wide", ("simd_packing.cl", "simd_wide.cl"), 1024
+    name, files, good_share = "wide", ("simd_packing.cl", "simd_wide.cl"), 1024
 
     def __init__(self, real: Problem, usual: dict[str, int]) -> None:
-        self._width, self._trans_a = usual["width"], real.trans_a
+        self._width = usual["width"]
         sums, itemsize = usual["rows"] * usual["vectors"], real.sum_dtype.itemsize
-
-        def cycles(shape: tuple[int, int]) -> float:
-            rows, vectors = shape
-            return ceil_div(real.m, rows) * step_cycles(rows, vectors) / vectors
-
-        shapes = (x for x in itertools.product((1, 2, 4, 6, 8), (2, 4)) if x[0] * x[1] <= sums)
-        self.rows, self.vectors = min(shapes, key=cycles)
+        self.rows = real.m if real.m <= 2 else min((6, 4), key=lambda x: round_up(real.m, x))
+        self.vectors = min(sums // self.rows, 4)
         copies = real.m > self.rows
         # Main memory is fastest with few streams, and arithmetic with long stretches.
         streams = not copies and is_beyond_caches(real.nbytes("b"))
         self.block_k = 8 if streams else 64 if copies else 32
         self.step = self.vectors * self._width
-        self.block = round_up(min(_L2_BYTES // 2 // itemsize // real.m, 8192), self.step)
-        self._strip = round_up(_NARROW, self.rows) + 16  # padded, to spread over the cache's sets
-        self.defines = {"TALL": False, "STRIP": self._strip, "BLOCK_K": self.block_k}
+        self.block = round_up(min(_L2_BYTES // itemsize // real.m, 8192), self.step)
+        self.defines = {"TALL": False, "BLOCK_K": self.block_k}
         self.defines |= {"COPIES": copies, "AHEAD": (2048 if streams else 1024) // itemsize}
 
     def room(self, m: int, n: int, k: int) -> list[int]:
         m, depth = round_up(m, self.rows), min(k, self.block_k)
         pitch = round_up(min(n, self.block), self.step) + self._width
-        a = packed_a_size(m, depth, self._strip, self.block_k, self._trans_a)
+        a = packed_a_size(m, self.block_k)
         return [pitch, *ends_of(m * pitch, a, depth * self.step, m * pitch)]
 
 
@@ -144,9 +150,7 @@ class NarrowPlan(LaunchPlan):
         files = ["split_k.cl", "simd_narrow.cl", *form.files]
         self._program = simd_program(builder, seen, files, defines | {"FLIPPED": self._flips})
 
-        shares = real.batch * max((real.m if self._tall else real.n) // form.least_share, 1)
-        work = _work(real.batch, real.m, real.n, real.k)
-        parts = max(min(self._units // shares, work // _LEAST_PART), 1)
+        parts = self._parts(real)
         self._split = SplitK(builder, problem, parts, _K_STEP, real_form=True)
         self._geometry = functools.lru_cache(64)(self._geometry_of)
         params = {"form": form.name, **shape, "block_k": form.block_k}
@@ -170,6 +174,16 @@ class NarrowPlan(LaunchPlan):
         )
         launch = self._program.launch("simd_narrow", size, (1, 1), *arguments)
         return [launch, *self._split.finish(c, k, alpha, beta)]
+
+    def _parts(self, real: Problem) -> int:
+        """Of k. Short shares of the wide side cost a little, and idle threads much more."""
+        side = real.m if self._tall else real.n
+
+        def to_fill(share: int, least_depth: int) -> int:
+            return min(self._units // (real.batch * max(side // share, 1)), real.k // least_depth)
+
+        wanted = max(to_fill(self._form.good_share, 32 * _ADDING), to_fill(_LEAST_SHARE, _ADDING))
+        return max(min(wanted, _work(real.batch, real.m, real.n, real.k) // _LEAST_PART), 1)
 
     def _sides(self, rows: int, columns: int) -> tuple[int, int]:
         """The kernel's m and n, from those of C in real form."""

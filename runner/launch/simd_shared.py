@@ -46,9 +46,9 @@ def threads_for(volume: int, most: int) -> int:
     return max(min(most, volume // _SMALLEST_SHARE), 1)
 
 
-def packed_a_size(rows: int, depth: int, strip: int, block_k: int, trans_a: bool) -> int:
-    """In reals, as PACKED_A in `simd_packing.cl` lays it out."""
-    return depth * strip if trans_a else min(rows, strip) * (block_k + 16)
+def packed_a_size(rows: int, block_k: int) -> int:
+    """In reals, with A_PITCH of `simd_packing.cl`. The rows are whole micro-kernels."""
+    return rows * (block_k + 16)
 
 
 def ends_of(*sizes: int) -> list[int]:
