@@ -4,7 +4,7 @@
 
 #define PER_LINE (LINE / COMPONENTS)  // numbers in a cache line
 #define AHEAD (32 * PER_LINE)         // how far the prefetches run ahead in each stream
-#define CHAIN 32                      // terms that add up before they join the totals, or deep sums would round more
+#define CHAIN 32                      // sums join the totals after this many steps, or twice as many, to round less
 
 // Of the numbers in a vector, by halves.
 INLINE number total_of(vec sums) {
@@ -50,7 +50,7 @@ kernel FULL_WIDTH __attribute__((reqd_work_group_size(1, 1, 1), vec_type_hint(VE
     for (long i = 0; i < whole;) {
       vec sums[STREAMS];
       UNROLL for (int s = 0; s < STREAMS; s++) sums[s] = 0;
-      _Pragma("unroll 1") for (const long end = min(i + 4 * CHAIN * WIDTH, (long)whole); i < end; i += WIDTH) {
+      _Pragma("unroll 1") for (const long end = min(i + 2 * CHAIN * WIDTH, (long)whole); i < end; i += WIDTH) {
         if (i % PER_LINE == 0) UNROLL for (int s = 0; s < STREAMS; s++) FETCH_FAR(from[s] + further_on(i, AHEAD, depth, STREAMS * a_stride));
         const vec factors = LOAD_WIDE(b + i * (WIDTH > 1 ? 1 : b_stride));
         UNROLL for (int s = 0; s < STREAMS; s++) sums[s] += TIMES_WIDE(LOAD_WIDE(from[s] + i), factors);

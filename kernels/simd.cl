@@ -8,11 +8,11 @@
 //
 // simd_vectors.cl has the micro-kernel's shape, and simd_packing.cl the packed operands.
 //   STRIP     rows of A that are packed at a time, a multiple of ROWS
-//   BLOCK_N   the most columns of B that are
+//   BLOCK_N   the most columns of B that are packed at a time
 //   CARRIES   whether C is too narrow to hold sums
 
 #define RUN 32  // steps of k between prefetches: of the next strip of A, and at first of a row of C each
-#define CHAIN (6 * RUN)
+#define CHAIN (6 * RUN)  // see set_aside
 // Cache lines of A each time. That has the next strip in the cache before this one ends.
 #define FETCHES (ROWS * COLUMNS * RUN / (LINE * BLOCK_N) + 2)
 

@@ -16,6 +16,7 @@ typedef struct {
 } Block;
 
 // A thread's scratch memory. The sums of a block wait in `totals`, in rows that are `pitch` apart.
+// `recent` has those that are yet to join them.
 typedef struct {
   global real *totals, *packed_a, *packed_b, *recent;
   long pitch;

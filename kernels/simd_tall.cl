@@ -2,6 +2,7 @@
 //
 // A vector has GROUP steps of k for each of a few columns. So 2 or 35 columns fill their vectors, and
 // each sum is GROUP shorter ones, which rounds less. With GROUP = WIDTH, these are dot products.
+// GROUP is that, 4 or 1.
 
 #define LANES (WIDTH / GROUP)    // columns in a vector
 #define PANEL (VECTORS * LANES)  // and in the micro-kernel
@@ -16,10 +17,8 @@ INLINE vec repeated(global const stored *from) {
   return x;
 #elif LANES == 2
   return (vec)(x, x);
-#elif LANES == 4
-  return (vec)(x, x, x, x);
 #else
-  return (vec)(x, x, x, x, x, x, x, x);
+  return (vec)(x, x, x, x);
 #endif
 #endif
 }
@@ -82,10 +81,10 @@ INLINE void add_row(global real *totals, vec sums[VECTORS], bool begins) {
   }
 }
 
-#define CHAIN 128
+#define CHAIN 128          // see set_aside
 #define AHEAD (32 * LINE)  // how far the prefetches run ahead in each row, and on into the next rows
 
-// `count` rows of A times a panel of packed B.
+// `count` rows of A times a panel of packed B. One panel `fetches` them for all.
 INLINE void micro_kernel(global const stored *a, long stride, int count, global const vec *b, int depth, global real *totals,
                          long pitch, bool begins, bool fetches, global vec *kept) {
   global const stored *rows[ROWS];  // those past the last repeat it

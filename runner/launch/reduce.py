@@ -14,8 +14,7 @@ from runner.launch.split_k import SplitK
 from runner.runtime.rules import default_settings
 
 _DEEPEST_PART = 2**30  # the kernel counts within a part in 32 bits
-_LONGEST_SPAN = 4096
-
+_SPAN_BYTES = 2**14  # of a thread's sums, which stay in the L1 cache
 _SMALLEST_SHARE = 2**16  # elements that are worth waking another thread for
 
 
@@ -48,7 +47,8 @@ class _ReducePlan(LaunchPlan):
         self._group = group = setting["group"]
         self._loads = loads = setting["loads_along" if self._along else "loads_across"]
         components = problem.type.components
-        width = min(setting["load_bytes"] // problem.dtype_of("a").itemsize, 16 // components)
+        load_bytes = (self._along and setting.get("bytes_along")) or setting["load_bytes"]
+        width = min(load_bytes // problem.dtype_of("a").itemsize, 16 // components)
         self._width, self._multiplies = width, problem.operation.multiplies
         self._any_alignment = group == 1  # a CPU's vector loads need none
         shared = group * (1 if self._along else loads * width) * problem.sum_dtype.itemsize
@@ -69,7 +69,7 @@ class _ReducePlan(LaunchPlan):
             defines["REALS"] = width * components
             files = ["simd_prefetch.cl", "reduce_streams.cl"] if self._span else ["reduce.cl"]
             if self._span:
-                defines |= {"STREAMS": loads, "LONGEST_SPAN": _LONGEST_SPAN}
+                defines |= {"STREAMS": loads, "LONGEST_SPAN": _longest_span(problem)}
                 defines |= {"PREFETCH": prefetches, "WIDE": wide_vectors(facts)}
             return Program(builder, problem, ["split_k.cl", "reduce_vectors.cl", *files], defines)
 
@@ -125,12 +125,16 @@ class _ReducePlan(LaunchPlan):
         return self._any_alignment or not (borrowed or any(x % self._width for x in starts))
 
 
+def _longest_span(problem: Problem) -> int:
+    return _SPAN_BYTES // problem.sum_dtype.itemsize
+
+
 def _span(threads: int, rows: int, problem: Problem, along: bool) -> int:
-    """A thread's rows in `reduce_streams.cl`, or 0 where they are too few for it."""
-    if rows < 16:
+    """A thread's rows in `reduce_streams.cl`, or 0 for a sum of magnitudes, which that lacks."""
+    if not problem.operation.multiplies:
         return 0
     threads = max(min(threads, rows * problem.k // _SMALLEST_SHARE), 1)
-    shares = round_up(ceil_div(rows, _LONGEST_SPAN), threads)
+    shares = round_up(ceil_div(rows, _longest_span(problem)), threads)
     # Across the stored rows, a short span would be a short stream: k is split instead.
     return round_up(max(ceil_div(rows, shares), 16 if along else min(rows, 512)), 16)
 

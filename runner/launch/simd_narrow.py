@@ -68,7 +68,6 @@ class _Tall(_Form):
     def __init__(self, real: Problem, usual: dict[str, int]) -> None:
         self._width = width = usual["width"]
         self.rows = self.step = usual["rows"]
-
         itemsize = real.sum_dtype.itemsize
 
         def panels(group: int, vectors: int) -> int:
@@ -102,10 +101,8 @@ class _Tall(_Form):
         n = round_up(n, self._panel)
         pitch = round_up(n, self._width) + self._width
         packed = round_up(min(k, self.block_k), _K_STEP) * n
-        return [
-            pitch,
-            *ends_of(min(m, self.block) * pitch, 0, packed, self.rows * self.vectors * self._width),
-        ]
+        tile = self.rows * self.vectors * self._width
+        return [pitch, *ends_of(min(m, self.block) * pitch, 0, packed, tile)]
 
 
 class _Wide(_Form):
@@ -150,8 +147,7 @@ class NarrowPlan(LaunchPlan):
         files = ["split_k.cl", "simd_narrow.cl", *form.files]
         self._program = simd_program(builder, seen, files, defines | {"FLIPPED": self._flips})
 
-        parts = self._parts(real)
-        self._split = SplitK(builder, problem, parts, _K_STEP, real_form=True)
+        self._split = SplitK(builder, problem, self._parts(real), _K_STEP, real_form=True)
         self._geometry = functools.lru_cache(64)(self._geometry_of)
         params = {"form": form.name, **shape, "block_k": form.block_k}
         super().__init__("simd", params | {"parts": self._split.parts(real.k)})
