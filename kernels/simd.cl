@@ -6,105 +6,15 @@
 // vector registers. Packing also pads the edges with zeros, undoes transposes, widens 16-bit
 // types and makes the real form of complex ones, so the micro-kernel has one form.
 //
-// simd_vectors.cl has the micro-kernel's shape.
+// simd_vectors.cl has the micro-kernel's shape, and simd_packing.cl the packed operands.
 //   STRIP     rows of A that are packed at a time, a multiple of ROWS
-//   BLOCK_K   the longest stretch of k
+//   BLOCK_N   the most columns of B that are packed at a time
 //   CARRIES   whether C is too narrow to hold sums
 
-// B as [panel of COLUMNS columns][k][COLUMNS].
-INLINE void pack_b(global vec *to, global const stored *b, long stride, int depth, int columns) {
-  const int whole = columns / COLUMNS;
-#if TRANS_B
-  for (int panel = 0; panel < whole; panel++)
-    for (int v = 0; v < VECTORS; v++) {
-      global const stored *from = b + place_of(true, true, stride, panel * COLUMNS + v * WIDTH, 0);
-      for (int i = 0; i < depth; i++) {
-        real gathered[WIDTH];
-        UNROLL for (int j = 0; j < WIDTH; j++) gathered[j] = element_of(from, true, true, stride, j, i);
-        FETCH_FAR(from + place_of(true, true, stride, WIDTH + i % WIDTH, i));
-        to[(panel * depth + i) * VECTORS + v] = JOIN(vload, WIDTH)(0, gathered);
-      }
-    }
-#else
-  // A few rows at a time, so that the stores fill whole cache lines of each panel.
-  for (int first = 0; first < depth; first += 8 * COMPONENTS)
-    for (int panel = 0; panel < whole; panel++)
-      for (int i = first; i < min(first + 8 * COMPONENTS, depth); i += COMPONENTS)
-        UNROLL for (int v = 0; v < VECTORS; v++) {
-          global const stored *from = b + i / COMPONENTS * stride + panel * COLUMNS + v * WIDTH;
-          if (v * WIDTH % LINE == 0) FETCH_FAR(from + 8 * stride);
-          UNROLL for (int j = 0; j < COMPONENTS; j++) to[(panel * depth + i + j) * VECTORS + v] = vector_of_b(from, j);
-        }
-#endif
-  if (columns % COLUMNS) {
-    global real *edge = (global real *)(to + whole * depth * VECTORS);
-    for (int i = 0; i < depth; i++)
-      for (int j = 0; j < COLUMNS; j++) {
-        const int column = whole * COLUMNS + j;
-        edge[i * COLUMNS + j] = column < columns ? element_of(b, true, TRANS_B, stride, column, i) : 0;
-      }
-  }
-}
-
-// A keeps the direction that it is stored in, since the micro-kernel reads it a scalar at a time.
-// The padding keeps the rows in different sets of the cache.
-#if TRANS_A
-#define PACKED_A(row, i) (((i) / COMPONENTS * STRIP + (row)) * COMPONENTS + (i) % COMPONENTS)
-#else
-#define PACKED_A(row, i) ((row) * (BLOCK_K + 16) + (i))
-#endif
-
-// Some rows of A over a stretch of k, as `count` runs of neighbours in memory.
-typedef struct {
-  global const stored *first;
-  long stride;
-  int length, count;
-} Runs;
-
-INLINE Runs runs_of(global const stored *a, long stride, long row, long i, int rows, int depth) {
-  const Runs runs = {a + place_of(false, !TRANS_A, stride, row, i), stride, TRANS_A ? rows * COMPONENTS : depth,
-                     rows <= 0 ? 0 : TRANS_A ? depth / COMPONENTS : rows};
-  return runs;
-}
-
-INLINE void pack_a(global real *to, Runs a, int rows, int depth) {
-  for (int run = 0; run < a.count; run++) {
-    global const stored *from = a.first + run * a.stride;
-    global real *into = to + (TRANS_A ? PACKED_A(0, run * COMPONENTS) : PACKED_A(run, 0));
-    int i = 0;
-    for (; i + WIDTH <= a.length; i += WIDTH) JOIN(vstore, WIDTH)(LOAD_VECTOR(WIDTH, from + i), 0, into + i);
-    for (; i < a.length; i++) into[i] = LOAD(from, i);
-  }
-  for (int row = rows; row % ROWS; row++)
-    for (int i = 0; i < depth; i++) to[PACKED_A(row, i)] = 0;
-}
-
-// One number along k, which is two steps of the real form.
-INLINE void accumulate(vec sums[ROWS][VECTORS], global const real *a, global const vec *b, int i) {
-  UNROLL for (int j = 0; j < COMPONENTS; j++)
-    UNROLL for (int r = 0; r < ROWS; r++)
-      UNROLL for (int v = 0; v < VECTORS; v++)
-        sums[r][v] += a[PACKED_A(r, i * COMPONENTS) + j] * b[(i * COMPONENTS + j) * VECTORS + v];
-}
-
-// What the micro-kernel prefetches as it goes, a cache line at a time: the next strip of A.
-typedef struct {
-  Runs runs;
-  int at;
-} Ahead;
-
-INLINE void fetch_ahead(Ahead *ahead) {
-  if (ahead->runs.count <= 0) return;
-  FETCH_FAR(ahead->runs.first + ahead->at);
-  ahead->at += LINE;
-  if (ahead->at >= ahead->runs.length + LINE) {
-    ahead->at = 0;
-    ahead->runs.first += ahead->runs.stride;
-    ahead->runs.count--;
-  }
-}
-
-#define RUN 32  // steps of k between prefetches: first a row of C each, then A
+#define RUN 32  // steps of k between prefetches: of the next strip of A, and at first of a row of C each
+#define CHAIN (6 * RUN)  // see set_aside
+// Cache lines of A each time. That has the next strip in the cache before this one ends.
+#define FETCHES (ROWS * COLUMNS * RUN / (LINE * BLOCK_N) + 2)
 
 // The micro-kernel's part of C. `rows` and `columns` count all that is left from there on.
 typedef struct {
@@ -136,26 +46,32 @@ INLINE void finish(vec sums[ROWS][VECTORS], Target to, number alpha, number beta
 }
 
 // Between stretches of k the sums wait in C. A 16-bit C would round them, so there the kernel
-// CARRIES them in scratch memory.
+// CARRIES them in scratch memory. Otherwise `carry` holds only those of this stretch's chains.
 INLINE void micro_kernel(global const real *a, global const vec *b, int depth, bool begins, bool ends, global vec *carry,
                          Target to, number alpha, number beta, Ahead *ahead) {
+  bool held = CARRIES && !begins;  // whether `carry` has earlier sums
   vec sums[ROWS][VECTORS];
-  UNROLL for (int i = 0; i < ROWS * VECTORS; i++) sums[i / VECTORS][i % VECTORS] = CARRIES && !begins ? carry[i] : (vec)0;
+  clear(sums);
   int i = 0;
   for (; i + RUN <= depth; i += RUN) {
+    if (i && i % CHAIN == 0) {
+      set_aside(sums, carry, held);
+      held = true;
+      clear(sums);
+    }
     if (i < ROWS * RUN) {
       UNROLL for (int j = 0; j < COLUMNS + LINE; j += LINE) FETCH_FAR(to.c + i / RUN * to.stride + min(j, COLUMNS - 1));
-    } else {
-      fetch_ahead(ahead);
     }
+    fetch_ahead(ahead, FETCHES);
     _Pragma("unroll 1") for (int j = 0; j < RUN / COMPONENTS; j++) accumulate(sums, a + PACKED_A(0, i), b + i * VECTORS, j);
   }
   for (; i < depth; i += COMPONENTS) accumulate(sums, a, b, i / COMPONENTS);
 
   if (CARRIES && !ends) {
-    UNROLL for (int i = 0; i < ROWS * VECTORS; i++) carry[i] = sums[i / VECTORS][i % VECTORS];
+    set_aside(sums, carry, held);
     return;
   }
+  if (held) UNROLL for (int j = 0; j < ROWS * VECTORS; j++) sums[j / VECTORS][j % VECTORS] += carry[j];
   if (!ends) to.bias = 0;
   finish(sums, to, alpha, CARRIES || begins ? beta : ONE);
 }
@@ -202,7 +118,7 @@ void simd(GEMM_ARGUMENTS, long batch, long block_m, long block_n, long block_k, 
           for (int column = 0; column < columns; column += COLUMNS) {
             const Target to = {own_c + (strip + row) * c_stride + left + column, c_stride,
                                BIAS && bias ? bias + bias_offset + left + column : 0, rows - row, columns - column};
-            global vec *own_carry = carry + ((strip - top + row) * block_n + column * ROWS) / WIDTH;
+            global vec *own_carry = carry + (CARRIES ? ((strip - top + row) * block_n + column * ROWS) / WIDTH : 0);
             micro_kernel(packed_a + PACKED_A(row, 0), packed_b + column / WIDTH * depth, depth, first == 0, first + depth == k,
                          own_carry, to, alpha, beta, &ahead);
           }
