@@ -14,10 +14,10 @@
 #define TERM(times, from_a, from_b) times(from_a, from_b)
 #endif
 
-// The last few loads are made whether or not they are wanted: behind branches, each would wait for the one before.
-#define ADD_IF(wanted, sum, term) \
+// A few loads are made whether or not they are wanted: behind branches, each would wait for the last.
+#define ADD_IF(type, wanted, sum, term) \
   do { \
-    const vec added_ = sum + (term); \
+    const type added_ = sum + (term); \
     sum = (wanted) ? added_ : sum; \
   } while (0)
 
@@ -30,9 +30,11 @@ INLINE void sum_lanes(local number *shared, number *sums, int count, int lane, i
     UNROLL for (int j = 0; j < count; j++)
       if (lane >= rest && lane < lanes) shared[j * GROUP + get_local_id(0)] = sums[j];
     barrier(CLK_LOCAL_MEM_FENCE);
-    UNROLL for (int other = 1; other < 8; other++)
-      UNROLL for (int j = 0; j < count; j++)
-        if (lane < rest && other * rest < lanes) sums[j] += shared[j * GROUP + get_local_id(0) + other * rest * apart];
+    if (lane < rest) {
+      UNROLL for (int other = 1; other < 8; other++)
+        UNROLL for (int j = 0; j < count; j++)
+          ADD_IF(number, other * rest < lanes, sums[j], shared[j * GROUP + get_local_id(0) + min(other * rest, lanes - rest) * apart]);
+    }
     lanes = rest;
   }
 #endif
@@ -65,7 +67,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void reduce(REDUCE_ARG
     UNROLL for (int j = 0; j < LOADS - 1; j++) {
       const bool wanted = i + WIDTH <= depth;
       const int own = wanted ? i : first;
-      ADD_IF(wanted, sums[j], TERM(TIMES_WIDE, LOAD_WIDE(a + own), LOAD_WIDE(b + own * apart)));
+      ADD_IF(vec, wanted, sums[j], TERM(TIMES_WIDE, LOAD_WIDE(a + own), LOAD_WIDE(b + own * apart)));
       i += wanted ? step : 0;
     }
   }
@@ -85,7 +87,7 @@ kernel __attribute__((reqd_work_group_size(GROUP, 1, 1))) void reduce(REDUCE_ARG
 #define RUN 8  // columns that are fetched together
 
 INLINE void add_column(vec *sums, global const stored *column, int step, number factor, bool wanted) {
-  UNROLL for (int j = 0; j < LOADS; j++) ADD_IF(wanted, sums[j], TIMES_WIDE(LOAD_WIDE(column + j * step), splat(factor)));
+  UNROLL for (int j = 0; j < LOADS; j++) ADD_IF(vec, wanted, sums[j], TIMES_WIDE(LOAD_WIDE(column + j * step), splat(factor)));
 }
 
 // A is stored by columns: an item keeps the sums of LOADS vectors of rows, and walks along k, which

@@ -109,7 +109,8 @@ def test_the_worst_case_is_near_the_bound_and_within_it(engine, form):
     slow = engine.name == "mma" or (engine.name, form) == ("stand-in", "bfloat16")
     run = {"float16": 64, "bfloat16": 32}[form] // (1 + slow)
     a, b = hardest(run, k := 256)
-    c = engine.multiply(a, b, form=form)
+    keys = {"tile_m": 128, "tile_n": 128} if engine.name == "wgmma" else {}  # not one of mma.sync
+    c = multiply(engine.device, engine.kernel(form=form, parts=1, **keys), a, b)
     bound = {"float16": 16 + k / 800, "bfloat16": 4}[form] + 10 * run / 16 + k / run
     assert 0.4 * run < worst(c, a, b) <= bound
     verify(Reference(problem_of(a, b), {"a": a, "b": b}, False, Arithmetic()), c, 0)

@@ -39,8 +39,11 @@ def class_of(sizes: tuple[int, ...]) -> tuple[int, ...]:
 
 @functools.lru_cache(4096)
 def _top(size: int) -> int:
-    """Multiples of 8 have a class of their own, since alignment chooses the program."""
-    if size > LONGEST_SIDE // 4:
+    """Multiples of 8 have a class of their own, since alignment chooses the program.
+
+    A multiple of 128 is alone: such a width recurs, and its tiles may just fill a card.
+    """
+    if size > LONGEST_SIDE // 4 or size % 128 == 0:
         return size
     top = _TOPS[bisect.bisect_left(_TOPS, size)]
     return top - top % 8 if size % 8 == 0 else top - (top % 8 == 0)

@@ -13,6 +13,7 @@ from runner.launch.simd_shared import can_prefetch, is_beyond_caches
 from runner.launch.split_k import SplitK
 from runner.runtime.rules import default_settings
 
+_RUN = 8  # as in `reduce.cl`
 _DEEPEST_PART = 2**30  # the kernel counts within a part in 32 bits
 _SPAN_BYTES = 2**14  # of a thread's sums, which stay in the L1 cache
 _SMALLEST_SHARE = 2**16  # elements that are worth waking another thread for
@@ -44,7 +45,7 @@ class _ReducePlan(LaunchPlan):
         rows = max(problem.m, problem.n)
         by_columns = not problem.trans_b if self._flips else problem.trans_a
         self._along = not by_columns
-        self._group = group = setting["group"]
+        self._group = group = (self._along and setting.get("group_along")) or setting["group"]
         self._loads = loads = setting["loads_along" if self._along else "loads_across"]
         components = problem.type.components
         load_bytes = (self._along and setting.get("bytes_along")) or setting["load_bytes"]
@@ -78,11 +79,14 @@ class _ReducePlan(LaunchPlan):
 
         # Enough work-groups to keep memory busy, but no less than a few rounds of loads in each.
         enough = facts.compute_units * (1 if self._span else setting["groups_per_unit"])
+        rounds = setting.get("rounds", 4)
         if self._along:
-            self._lanes = power_of_two(min(group, problem.k // (4 * loads * width)))
+            self._lanes = power_of_two(min(group, problem.k // (rounds * loads * width)))
         else:
-            self._lanes = power_of_two(min(group // setting["across"], problem.k // 32))
-        step = self._lanes * (loads * width if self._along else 8)
+            self._lanes = power_of_two(
+                min(group // setting["across"], problem.k // (rounds * _RUN))
+            )
+        step = self._lanes * (loads * width if self._along else _RUN)
         wanted = enough // (problem.batch * self._groups(rows, width))
         least_depth = max(4 * step, setting["least_elements"] * self._groups(rows, width) // rows)
         count = setting.get("parts") or max(min(wanted, problem.k // least_depth), 1)

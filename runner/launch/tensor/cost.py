@@ -20,6 +20,7 @@ class Own(NamedTuple):
     depth: float
     lone_tile: float
     lone_depth: float
+    across: float
     loose: float
     loose_tile: float
 
@@ -27,6 +28,7 @@ class Own(NamedTuple):
 class Shared(NamedTuple):
     cache_bytes: float
     cache_rate: float
+    unit_rate: float
     memory_rate: float
     join: float
     join_rate: float
@@ -66,11 +68,13 @@ class Work(NamedTuple):
     turns: int  # work-groups, or tiles, on the busiest compute unit
     waves: int  # of those that run side by side there
     depth: float  # of each, in _PER_K
+    is_across: bool  # whether the lines of B lie across k
     is_loose: bool  # whether it has to copy an element at a time
     loose_c: bool  # whether it has to store them so
     bytes: int  # of the operands
     cached: int  # the room that they take in the cache
-    fetched: int  # by all work-groups together
+    groups: int
+    fetched: int  # by each
     levels: int  # of the tree that joins the parts of k
     joined: int  # bytes that the last to arrive read on the way up
     copied: int  # bytes that are packed or realigned
@@ -83,7 +87,7 @@ def work_of(member: Setting, parts: int, sizes: Sizes, units: int) -> Work:
     groups = sizes.tiles(member) * parts
     turns, part_bytes = ceil_div(groups, units), rows * columns * max(sizes.itemsize, 4)
     lines = min(rows, sizes.m) + min(columns, sizes.n)
-    fetched = groups * (depth * lines * sizes.itemsize + (parts > 1) * 2 * part_bytes)
+    fetched = depth * lines * sizes.itemsize + (parts > 1) * 2 * part_bytes
     fan_in, levels, joined = _FAN_IN // (1 + (part_bytes > _LARGE_PART_BYTES)), 0, 0
     while parts > 1:
         levels, joined = levels + 1, joined + min(parts, fan_in) * part_bytes
@@ -96,18 +100,19 @@ def work_of(member: Setting, parts: int, sizes: Sizes, units: int) -> Work:
     # Work-groups that share a cache line may each keep it, in the two halves of the L2 cache.
     is_b = sizes.n > sizes.m
     shares = sizes.across[is_b] and member.sides[is_b] * sizes.itemsize < _LINE_BYTES
-    memory = sizes.bytes, sizes.bytes * (1 + shares), fetched, levels, joined, copied
-    return Work(turns, waves, depth / _PER_K, is_loose, sizes.loose_c, *memory)
+    memory = sizes.bytes, sizes.bytes * (1 + shares), groups, fetched, levels, joined, copied
+    return Work(turns, waves, depth / _PER_K, sizes.across[1], is_loose, sizes.loose_c, *memory)
 
 
 def microseconds(work: Work, own: Own, shared: Shared) -> float:
-    depth = work.depth * (1 + work.is_loose * own.loose)
+    depth = work.depth * own.across**work.is_across * (1 + work.is_loose * own.loose)
     missed = 1 - 1 / (1 + (work.cached / shared.cache_bytes) ** 4)
     limits = (
         work.turns * (own.tile + work.loose_c * own.loose_tile + depth * own.depth),
         work.waves * (own.lone_tile + depth * own.lone_depth),
         missed * work.bytes / shared.memory_rate,
-        work.fetched / shared.cache_rate,
+        work.groups * work.fetched / shared.cache_rate,
+        work.turns * work.fetched / shared.unit_rate,
     )
     multiplying: float = sum(limit**4 for limit in limits) ** 0.25  # they overlap, but not fully
     joining = work.waves * (work.levels * shared.join + work.joined / shared.join_rate)
