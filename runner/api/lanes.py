@@ -14,13 +14,15 @@ from runner.launch.program import Launch
 from runner.launch.recording import BLANKS, PLACES
 from runner.runtime.device import Device
 
+NEEDS_A_QUEUE = "matmul needs an in-order queue: pass a.with_queue(queue)"
+
 
 class Lane:
     """The queue is in order, so its products can share scratch memory. Hold `lock` to use it."""
 
     def __init__(self, queue: cl.CommandQueue) -> None:
         if queue.properties & cl.command_queue_properties.OUT_OF_ORDER_EXEC_MODE_ENABLE:
-            raise BadInput("matmul needs an in-order queue: pass a.with_queue(queue)")
+            raise BadInput(NEEDS_A_QUEUE)
         self.queue, self.device, self.lock = queue, Device(queue.device, queue), threading.Lock()
         self.context = queue.context.int_ptr
         self.scratch: tuple[cl.Buffer | None, ...] = None, None, None

@@ -67,7 +67,7 @@ def arranged(
     has_rows, has_columns = len(a.shape) > 1, len(b.shape) > 1
     of_a = _strides(a, stack, has_rows, True)
     of_b = _strides(b, stack, True, has_columns)
-    of_c = _strides(c, stack, has_rows, has_columns) if c else _contiguous((*stack, m, n))
+    of_c = _strides(c, stack, has_rows, has_columns) if c else contiguous_strides((*stack, m, n))
     if c and _overlaps_itself(c):
         return "c"
     names, swapped = "abc", bool(n > 1 and of_c[-1] != 1 and not bias)
@@ -124,11 +124,11 @@ def _strides(array: Strided, stack: Shape, has_rows: bool, has_columns: bool) ->
     return [0] * (len(stack) + 2 - len(strides)) + strides
 
 
-def _contiguous(shape: Shape) -> list[int]:
+def contiguous_strides(shape: Shape) -> list[int]:
     strides = [1]
     for length in shape[:0:-1]:
         strides.append(strides[-1] * length)
-    return strides[::-1]
+    return strides[::-1][: len(shape)]
 
 
 def _matrix(rows: int, columns: int, strides: list[int], copies: bool) -> tuple[int, bool] | None:

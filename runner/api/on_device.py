@@ -11,7 +11,7 @@ import pyopencl.array as cla
 from runner.api.choice import Choice
 from runner.api.device_arrays import copied, origin_of
 from runner.api.device_calls import Call, prepared
-from runner.api.lanes import Lane
+from runner.api.lanes import NEEDS_A_QUEUE, Lane
 from runner.api.on_host import as_numbers
 from runner.api.operands import (
     NAMES,
@@ -41,7 +41,7 @@ def multiply_on_device(
     except AttributeError:
         return _partly_on_host(choice, [a, b, out, bias], alpha, beta)
     if queue is None:
-        raise BadInput("matmul needs an in-order queue: pass a.with_queue(queue)")
+        raise BadInput(NEEDS_A_QUEUE)
     lane = lane_of(queue)
     call = prepared(
         choice,
@@ -124,7 +124,7 @@ def _partly_on_host(choice: Choice, arrays: list[Any], alpha: Any, beta: Any) ->
     """Those on the host are uploaded. Unless `out` is on the device, the result comes back."""
     queue = next((x.queue for x in arrays if isinstance(x, cla.Array) and x.queue), None)
     if queue is None:
-        raise BadInput("matmul needs an in-order queue: pass a.with_queue(queue)")
+        raise BadInput(NEEDS_A_QUEUE)
     if arrays[0] is None or arrays[1] is None:
         raise BadInput("an operand is None: give two arrays")
     out = arrays[2]

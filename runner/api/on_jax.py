@@ -1,7 +1,6 @@
 """`runner.matmul` for JAX's arrays. Only inside a callback does XLA tell its stream."""
 
 import functools
-import math
 from typing import Any
 
 import jax
@@ -9,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 
 from runner.api.choice import Choice
-from runner.api.layouts import Strided
+from runner.api.layouts import Strided, contiguous_strides
 from runner.api.on_cuda import Operand, call_class
 from runner.api.on_host import as_numbers, multiply_on_host
 from runner.api.operands import checked, dtype_for, require_old_values, sides_of
@@ -60,7 +59,10 @@ def _compiled(choice: Choice, device: Any, alpha: complex, *arrays: Any) -> Any:
 def _on_card(choice: Choice, ordinal: int, alpha: complex, arrays: list[Any]) -> Any:
     from jax.experimental.buffer_callback import buffer_callback
 
-    a, b, *bias = (Operand(_contiguous(x.shape), x.dtype, ordinal) for x in arrays)
+    a, b, *bias = (
+        Operand(Strided(x.shape, tuple(contiguous_strides(x.shape))), x.dtype, ordinal)
+        for x in arrays
+    )
     call = call_class()(choice, bool(alpha), [a, b, None, bias[0] if bias else None])
     if call.copies:
         wanted = (call.wanted[name] for name in "abd")
@@ -80,10 +82,6 @@ def _on_card(choice: Choice, ordinal: int, alpha: complex, arrays: list[Any]) ->
         jax.ShapeDtypeStruct((call.scratch + 1,), "u1"),
     )
     return buffer_callback(launch, results)(*(x.view(told) for x in arrays))[0].view(a.dtype)
-
-
-def _contiguous(shape: tuple[int, ...]) -> Strided:
-    return Strided(shape, tuple(math.prod(shape[i + 1 :]) for i in range(len(shape))))
 
 
 def _address(buffer: Any) -> int:

@@ -12,7 +12,7 @@ from runner.api.choice import Choice, choice_for, with_choice
 from runner.api.layouts import Strided
 from runner.api.on_cuda import Library, Operand, multiply_on_cuda
 from runner.api.on_host import as_numbers, multiply_on_host
-from runner.api.operands import NAMES, BadType, Shape
+from runner.api.operands import NAMES, NEEDS_OUT, BadType, Shape
 from runner.core.dtypes import Array, DType, holds_numbers
 from runner.core.errors import BadInput
 
@@ -147,7 +147,7 @@ def _by_pytorch(a: Any, b: Any, out: Any, bias: Any, alpha: Any, beta: Any) -> A
     result = result if alpha == 1 else alpha * result
     result = result if bias is None else result + bias.to(dtype).squeeze(0)
     if out is None and beta:
-        raise BadInput("beta adds to the old values of out: pass out=")
+        raise BadInput(NEEDS_OUT)
     return result if out is None else out.copy_(result + beta * out if beta else result)
 
 

@@ -11,6 +11,7 @@ from runner.core.problem import check_sides, factor
 
 Shape = tuple[int, ...]
 NAMES = "a", "b", "out", "bias"
+NEEDS_OUT = "beta adds to the old values of out: pass out="
 ONE, ZERO = 1.0, 0.0  # the defaults of alpha and beta, which need no check
 
 
@@ -80,7 +81,7 @@ def dtype_for(
 def require_old_values(out: np.dtype[Any] | None, dtype: DType) -> None:
     """For a beta other than 0."""
     if out is None:
-        raise BadInput("beta adds to the old values of out: pass out=")
+        raise BadInput(NEEDS_OUT)
     if out.kind == "c" and not dtype.is_complex:
         raise BadInput(f"beta adds to a complex out, and a and b are {dtype.name}: convert them")
 

@@ -35,7 +35,8 @@ def ordinary_peak(builder: Builder, dtype: str) -> Peak:
 def tensor_peak(builder: Builder, dtype: str) -> Peak:
     """Raises `Unsupported` where `kernel=tensor` would."""
     facts, problem = builder.device.facts, Problem(4096, 4096, 4096, dtype)
-    setting = Tensor().setting(facts, problem)
+    small = Tensor(feed="direct", tile_m=64, tile_n=64)  # or float64's fragments would spill
+    setting = (small if problem.type.is_double else Tensor()).setting(facts, problem)
     program = _TensorProbe(builder, problem, setting).program
     groups, items = facts.compute_units * _WAVES, setting.items
     out = _zeros(builder, groups * items * 8)
