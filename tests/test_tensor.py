@@ -74,6 +74,8 @@ HARD = {
     ),
     "tiny times huge": lambda: (normal(1, M, K) * 1e-33, normal(2, K, N) * 1e33),
     "small times large": lambda: (normal(1, M, K) * 1e-20, normal(2, K, N) * 1e20),
+    "huge times huge": lambda: (normal(1, M, K) * 1e15, normal(2, K, N) * 1e15),
+    "few huge terms": lambda: (normal(1, M, 8) * 1e12, normal(2, 8, N) * 1e12),
     "subnormal inputs": lambda: (normal(1, M, K) * 1e-41, normal(2, K, N) * 1e10),
     "subnormal results": lambda: (normal(1, M, K) * 1e-21, normal(2, K, N) * 1e-21),
     "lone small elements": lone_small_elements,

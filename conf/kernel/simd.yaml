@@ -1,6 +1,6 @@
 # Packing and a vector micro-kernel, for CPUs.
 _target_: runner.launch.simd.Simd
-# null: from kernels/defaults.toml, fitted to the device.
+# null: from kernels/defaults.toml, fitted to the device. With any key, a narrow product is packed too.
 width: null  # elements in a vector
 rows: null  # rows of the micro-kernel
 vectors: null  # and its columns, in vectors

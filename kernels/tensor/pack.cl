@@ -23,7 +23,7 @@ typedef struct {
 typedef struct {
   Found lines[MOST_LINES];
   uint sampled[MOST_LINES];
-  uint overflows[2];  // in each try
+  uint overflow;  // in the first try
 } Survey;
 
 // An item's share of its line: units at `start`, `start + step` and so on.
@@ -85,8 +85,9 @@ INLINE float split_unit(Share share, Unit unit, int first, int exponent) {
 
 INLINE float unit_of_total(long part_depth) { return part_depth * 0x1p-15f; }
 
-// Two units at a time keep more loads in flight. The last stage is padded with zeros.
-INLINE Found pack_share(Share share, int exponent, long part_depth) {
+// Two units at a time keep more loads in flight. The last stage is padded with zeros. Once the group
+// knows of an `overflow` that it will try again for, it only looks.
+INLINE Found pack_share(Share share, int exponent, long part_depth, volatile local uint *overflow, bool last_try) {
   const int padded_end = STAGES_IN(share.end) * STAGE_DEPTH;
   Found found = {0};
   float total = 0;
@@ -97,7 +98,8 @@ INLINE Found pack_share(Share share, int exponent, long part_depth) {
       const int first = pair + u * share.step;
       if (first >= padded_end) continue;
       look_at(&found, units[u], first, exponent);
-      total += split_unit(share, units[u], first, exponent);
+      if (!last_try && found.largest > as_uint(65504 * power_of_two(exponent))) *overflow = 1;
+      if (last_try || !*overflow) total += split_unit(share, units[u], first, exponent);
     }
   }
   found.total = convert_uint_sat_rtp(total / unit_of_total(part_depth));
@@ -139,11 +141,10 @@ INLINE Record split_line(Share share, local Survey *survey, long part_depth, boo
     const Found nothing = {0};
     if (keeps && last_try) survey->sampled[share.own] = line->largest;
     if (keeps) *line = nothing;
-    if (ID == 0) survey->overflows[last_try] = 0;
+    if (ID == 0 && !last_try) survey->overflow = 0;
     barrier(CLK_LOCAL_MEM_FENCE);
     const int exponent = clamp(exponent_of(survey->sampled[share.own]), -112, 127) - 14;
-    const Found found = pack_share(share, exponent, part_depth);
-    if (found.largest > as_uint(65504 * power_of_two(exponent))) survey->overflows[last_try] = 1;
+    const Found found = pack_share(share, exponent, part_depth, &survey->overflow, last_try);
     report(share, &line->largest, found.largest, false);
     report(share, &line->peak, found.peak, false);
     report(share, &line->nonzeros, found.nonzeros, true);
@@ -153,7 +154,7 @@ INLINE Record split_line(Share share, local Survey *survey, long part_depth, boo
     report(share, &line->first, found.nonzeros <= 2 ? found.first : 0, false);
     report(share, &line->last, found.nonzeros <= 2 ? found.last : 0, false);
     barrier(CLK_LOCAL_MEM_FENCE);
-    if (last_try || !survey->overflows[last_try]) return record_of(keeps ? *line : nothing, exponent, K_START, part_depth);
+    if (last_try || !survey->overflow) return record_of(keeps ? *line : nothing, exponent, K_START, part_depth);
   }
 }
 
