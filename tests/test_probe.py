@@ -29,7 +29,7 @@ def test_ceilings_are_kept_and_copied_into_runs(device):
     assert [x["bytes"] for x in kept["link"]][:3] == [4096, 16384, 65536]
     assert min(kept["memory_gbps"], kept["launch_us"], *kept["link"][0].values()) > 0
 
-    done = command("size=200", "memory=pinned", where, *QUICK)
+    done = command("size=200", "kernel=blocked", "memory=pinned", where, *QUICK)
     assert "% of the arithmetic ceiling" in done.stdout or "% of the memory ceiling" in done.stdout
     assert float(rows()[0]["peak_gflops"]) == kept["gflops"]["float32"]
     (meta,) = Path().glob("outputs/*/meta.json")

@@ -77,9 +77,12 @@ def _is_small(problem: Problem) -> bool:
 def _estimate(facts: Facts, problem: Problem, setting: dict[str, Any]) -> tuple[float, int]:
     """The time, in a compute unit's multiplications, and the parts of k that give it."""
     tiles = ceil_div(problem.m, setting["tile_m"]) * ceil_div(problem.n, setting["tile_n"])
-    per_k = setting["tile_m"] * setting["tile_n"] / setting["speed"]
+    resident = setting.get("resident", 1)
+    per_k = resident * setting["tile_m"] * setting["tile_n"] / setting["speed"]
     costs = 16, _SECOND_LAUNCH / per_k, 32
-    cost, count = best_split(problem.batch * tiles, facts.compute_units, problem.k, *costs)
+    cost, count = best_split(
+        problem.batch * tiles, resident * facts.compute_units, problem.k, *costs
+    )
     return cost * per_k, count
 
 
