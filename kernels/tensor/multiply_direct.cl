@@ -1,5 +1,6 @@
 // One launch that reads each operand where it lies, however it is aligned. Products that are
-// bound by memory or by latency have no time for more. float32 is split into bfloat16 on the way.
+// bound by memory or by latency have no time for more. On the way, float32 is split into bfloat16
+// or, with IN_FLOAT64, widened.
 
 #if BITS != 32
 #define PLANES_BYTES 0

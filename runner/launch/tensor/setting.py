@@ -28,7 +28,7 @@ class Setting:
     band: int = 12
     parts: int = 1
     form: str = ""
-    flush: int = 1
+    flush: int = 1  # steps of the float16 form between rounded additions
     steps_per_wait: int = 1
     pack_loads: int = 4
     loose: "Setting | None" = None  # under tma: what takes operands that it cannot read
@@ -45,7 +45,7 @@ class Setting:
 
     @property
     def occupancy(self) -> int:
-        """The work-groups that a compute unit's registers are shared out for."""
+        """The work-groups that a unit's registers are shared out for. An item has at most 256."""
         return max(self.resident, 2 * (self.streams and self.items == _WARP_GROUP))
 
     @property
