@@ -1,7 +1,8 @@
 """Compiles `tensor` with clang and assembles its PTX with ptxas, so that no card is needed.
 
 The sources, and the edits that are made to their PTX, come from the product's own plan.
-With no keys, this checks every member of the family. With keys, it checks one, and shows what ptxas says of it:
+With no keys, this checks every member of the family. With keys, it checks one, and shows what
+ptxas says of it:
 
     .venv/bin/python .ci/assemble.py engine=wgmma dtype=float16 trans_b=true k=4095 --ptx x.ptx
 

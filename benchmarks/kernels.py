@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.harness import Bench, Keys, main, table
 from benchmarks.shapes import BATCHES, NARROW
-from runner.core.problem import SIZES, Problem
+from runner.core.problem import SIZES
 from runner.results.schema import Row
 from runner.results.words import problem_in_words
 
@@ -93,17 +93,17 @@ def gpu_others(bench: Bench) -> None:
     _squares(bench, "cublas", cases)
 
 
-def _keys_of(problems: Sequence[Problem], *dtypes: str) -> list[Keys]:
-    names = *SIZES, "trans_b"
-    return [{**{x: getattr(y, x) for x in names}, "dtype": z} for z in dtypes for y in problems]
+def gpu_opencl(bench: Bench) -> None:
+    """`kernel_ms` of the narrow shapes and the batches that `real_shapes` replays under CUDA."""
 
+    def rows() -> Iterator[Sequence[object]]:
+        for dtype in "float32", "float16", "float64":
+            for problem in *NARROW, *BATCHES * (dtype == "float32"):
+                keys = {x: getattr(problem, x) for x in (*SIZES, "trans_b")}
+                (ours,) = _against(bench, ["auto"], dtype=dtype, **keys)
+                yield problem_in_words(ours), ours["kernel"], 1e3 * ours["kernel_ms"]
 
-def gpu_narrow(bench: Bench) -> None:
-    _cases(bench, "cublas", _keys_of(NARROW, "float32", "float16", "float64"))
-
-
-def gpu_batches(bench: Bench) -> None:
-    _cases(bench, "cublas", _keys_of(BATCHES, "float32", "bfloat16"))
+    table(["problem", "kernel", "µs"], rows())
 
 
 def bias(bench: Bench) -> None:
@@ -169,7 +169,7 @@ def cpu_clblast(bench: Bench) -> None:
 
 
 if __name__ == "__main__":
-    on_gpu = gpu, gpu_sustained, gpu_others, gpu_narrow, gpu_batches, gpu_vectors
+    on_gpu = gpu, gpu_sustained, gpu_others, gpu_opencl, gpu_vectors
     suites = {x.__name__: x for x in (*on_gpu, bias, cpu, cpu_complex, cpu_batches, cpu_clblast)}
     main(
         __doc__,

@@ -121,7 +121,10 @@ def xla(bench: Bench) -> None:
     for name in "highest", "BF16_BF16_F32_X6", "TF32_TF32_F32_X3":
         ways[f"XLA, {name}"] = jax.jit(functools.partial(jax.numpy.matmul, precision=name))
     calls: Any = [lambda way=way: way(x, y).block_until_ready() for way in ways.values()]
-    errors = (np.linalg.norm(call()[:_SAMPLE] - exact) / np.linalg.norm(exact) for call in calls)
+    errors = (
+        np.linalg.norm(np.asarray(call()[:_SAMPLE]) - exact) / np.linalg.norm(exact)
+        for call in calls
+    )
     times = medians(calls, bench.rounds, 0.03)
     table(["product", "ms", "error"], zip(ways, times, map(float, errors), strict=True))
 

@@ -1,6 +1,7 @@
 """CUDA arrays where they lie: streams, threads, graphs and memory, and CuPy's and JAX's arrays."""
 
 import functools
+import gc
 import os
 import random
 from concurrent.futures import ThreadPoolExecutor
@@ -115,6 +116,7 @@ def test_a_call_does_not_wait(torch):
 
 def test_a_graph_even_of_the_first_call(torch):
     a, b = small_numbers(torch, 1003, 1500), small_numbers(torch, 900, 1500)
+    gc.collect()  # or other libraries may free what earlier tests left, which ends a capture
     with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
         c = runner.matmul(a, b.T, alpha=2, cache=False)
     runner.release()

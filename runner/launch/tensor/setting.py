@@ -30,7 +30,7 @@ class Setting:
     form: str = ""
     flush: int = 1  # steps of the float16 form between rounded additions
     steps_per_wait: int = 1
-    pack_loads: int = 4
+    pack_loads: int = 6
     loose: "Setting | None" = None  # under tma: what takes operands that it cannot read
 
     @property
