@@ -1,8 +1,8 @@
 """Compiles `tensor` with clang and assembles its PTX with ptxas, so that no card is needed.
 
 The sources, and the edits that are made to their PTX, come from the product's own plan.
-With no keys, this checks every member of the family. With keys, it checks one, and shows what
-ptxas says of it:
+With no keys, this checks one member of the family for each path through its source. With keys, it
+checks one, and shows what ptxas says of it:
 
     .venv/bin/python .ci/assemble.py engine=wgmma dtype=float16 trans_b=true k=4095 --ptx x.ptx
 
@@ -27,6 +27,7 @@ from runner.core.kernel import Builder
 from runner.core.problem import Problem
 from runner.launch.tensor.choice import members
 from runner.launch.tensor.kernel import PLANS, Tensor
+from runner.launch.tensor.setting import Setting
 from runner.runtime.device import Device
 from runner.runtime.discovery import choose_device
 
@@ -90,8 +91,13 @@ def units_of(keys: Keys) -> list[Unit]:
     return builder.units
 
 
-def variants(every_layout: bool) -> Iterator[Keys]:
-    """Each member of the family. The layouts, the features and the older cards go round."""
+def _path(member: Setting) -> tuple[object, ...]:
+    """Members that agree in this differ in their sizes alone."""
+    return member.feed, member.form, member.wgmma, member.swapped, member.warps[2] > 1
+
+
+def variants(every_member: bool, every_layout: bool) -> Iterator[Keys]:
+    """The layouts, the features and the older cards go round."""
     layouts = [{"trans_a": a, "trans_b": b} for a in (False, True) for b in (False, True)]
     in_turn, cards = itertools.cycle(layouts), itertools.cycle((80, 86, 89, 90, 100, 120))
     odd = {"m": 4095, "n": 4095, "k": 4095}
@@ -99,7 +105,8 @@ def variants(every_layout: bool) -> Iterator[Keys]:
     facts = Recorder(90, 580).device.facts
     for engine, dtypes in itertools.product(("wgmma", "mma"), DTYPES_BY_BITS):
         others = itertools.cycle(dtypes)
-        for member, _ in members(facts, Problem(1, 1, 1, dtypes[0]), engine):
+        family = [x for x, _ in members(facts, Problem(1, 1, 1, dtypes[0]), engine)]
+        for member in family if every_member else {_path(x): x for x in family}.values():
             for layout in layouts if every_layout else [next(in_turn)]:
                 keys: Keys = {"dtype": next(others), **layout, **next(features)}
                 if not member.takes_complex and "complex" in keys["dtype"]:
@@ -137,11 +144,12 @@ def main() -> int:
     parser.add_argument("keys", nargs="*", metavar="key=value")
     parser.add_argument("--ptxas", type=Path, default=PTXAS, help="another release of it")
     parser.add_argument("--ptx", type=Path, help="where to keep the PTX of the one variant")
+    parser.add_argument("--every-member", action="store_true", help="after a change to a tile")
     parser.add_argument("--every-layout", action="store_true", help="for each member")
     given = parser.parse_args()
     one = {key: yaml.safe_load(value) for key, value in (x.split("=") for x in given.keys)}
     units: dict[Unit, Keys] = {}
-    for keys in [one] if one else variants(given.every_layout):
+    for keys in [one] if one else variants(given.every_member, given.every_layout):
         units = dict.fromkeys(units_of(keys), keys) | units
     for unit, keys in units.items():
         try:

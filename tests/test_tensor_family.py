@@ -170,7 +170,9 @@ def test_edges_transposes_and_parts(engine, dtype, trans_a, trans_b):
     shapes = [(1, 1, 1, 1), (129, 260, 17, 1), (260, 132, 264, 1), (5, 131, 1001, 3)]
     shapes += [(8, 8, 640, 2), (136, 8, 99, 1)]
     if engine.device.facts.capability or (dtype, trans_a) == ("float32", False):
-        shapes.append((264, 392, 600, 1))  # which the stand-in takes seconds for
+        shapes.append((264, 392, 600, 1))
+    else:  # the stand-in takes seconds for each build, so it has one ragged and one aligned shape
+        shapes = shapes[3:5]
     for m, n, k, parts in shapes:
         a, b, c = (whole_numbers(k, *x, dtype=dtype) for x in ((m, k), (k, n), (m, n)))
         keys = {"alpha": -0.5, "beta": 2.0, "trans_a": trans_a, "trans_b": trans_b, "parts": parts}
