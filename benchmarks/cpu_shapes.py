@@ -10,7 +10,6 @@ import runner
 from benchmarks.harness import Bench, main, medians, table
 from benchmarks.shapes import from_table, from_transformers, in_summary
 from runner.core.problem import SIZES, Problem
-from runner.launch.simd_narrow import transposed_product
 
 _MOST_VOLUME = 3e9  # multiplications
 _MOST_HOST_BYTES = 2**27  # of an operand in `calls`
@@ -26,7 +25,7 @@ def given(bench: Bench) -> list[Problem]:
 
 def transposed(bench: Bench) -> list[Problem]:
     """The transpose of each product, from the same stored operands."""
-    return [transposed_product(x) for x in given(bench)]
+    return [x.transposed_product for x in given(bench)]
 
 
 def other_layouts(bench: Bench) -> list[Problem]:

@@ -179,6 +179,15 @@ class Problem:
         return found if len(found) > 1 else found[0]
 
     @property
+    def transposed_product(self) -> "Problem":
+        """B^T A^T, on the same stored operands."""
+        layout = replace(
+            self, m=self.n, n=self.m, trans_a=not self.trans_b, trans_b=not self.trans_a
+        )
+        shared = {"a": "b", "b": "a"}.get(self.broadcast, self.broadcast)
+        return replace(layout, conj_a=self.conj_b, conj_b=self.conj_a, broadcast=shared)
+
+    @property
     def single(self) -> "Problem":
         """One product of the batch."""
         return replace(self, batch=1, broadcast="none")

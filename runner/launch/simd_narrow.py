@@ -4,7 +4,6 @@ import functools
 import itertools
 import math
 from abc import ABC, abstractmethod
-from dataclasses import replace
 
 from runner.core.kernel import Builder, Panel, Scratch
 from runner.core.problem import Problem
@@ -136,7 +135,7 @@ class NarrowPlan(LaunchPlan):
         b_is_wide = problem.n > problem.m
         self._tall = problem.trans_b if b_is_wide else not problem.trans_a
         self._flips = b_is_wide == self._tall
-        seen = transposed_product(problem) if self._flips else problem
+        seen = problem.transposed_product if self._flips else problem
         real = seen.as_real
         self._form = form = (_Tall if self._tall else _Wide)(real, usual)
         self._units, self._itemsize = builder.device.facts.compute_units, real.sum_dtype.itemsize
@@ -202,13 +201,6 @@ class NarrowPlan(LaunchPlan):
         block_k = round_up(ceil_div(depth, ceil_div(depth, form.block_k)), _K_STEP)
         size = min(threads, count * ceil_div(side, block)), parts
         return size, (block, block_k), [self._first_room(count, m, n, k), *form.room(m, n, k)]
-
-
-def transposed_product(x: Problem) -> Problem:
-    """B^T A^T, on the same stored operands."""
-    layout = replace(x, m=x.n, n=x.m, trans_a=not x.trans_b, trans_b=not x.trans_a)
-    shared = {"a": "b", "b": "a"}.get(x.broadcast, x.broadcast)
-    return replace(layout, conj_a=x.conj_b, conj_b=x.conj_a, broadcast=shared)
 
 
 def _work(count: int, m: int, n: int, k: int) -> int:

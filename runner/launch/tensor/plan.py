@@ -2,7 +2,6 @@
 
 import functools
 from abc import abstractmethod
-from dataclasses import replace
 from typing import Any
 
 import pyopencl as cl
@@ -24,13 +23,6 @@ _CEILINGS = {
 }
 
 
-def _swapped(problem: Problem) -> Problem:
-    """The one whose result is the transpose. Its numbers are real."""
-    shared = {"a": "b", "b": "a"}.get(problem.broadcast, problem.broadcast)
-    layouts: Any = {"trans_a": not problem.trans_b, "trans_b": not problem.trans_a}
-    return replace(problem, m=problem.n, n=problem.m, broadcast=shared, **layouts)
-
-
 class TensorPlan(LaunchPlan):
     """For a complex problem, its views are to be those of the real form."""
 
@@ -38,7 +30,7 @@ class TensorPlan(LaunchPlan):
 
     def __init__(self, builder: Builder, problem: Problem, setting: Setting) -> None:
         self._shared = problem.broadcast
-        problem = _swapped(problem) if setting.swapped else problem
+        problem = problem.transposed_product if setting.swapped else problem
         real = problem.as_real
         self.setting, self._units = setting, builder.device.facts.compute_units
         self._itemsize, self._sum_bytes = real.dtype_of("a").itemsize, real.sum_dtype.itemsize
