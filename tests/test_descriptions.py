@@ -26,7 +26,7 @@ from runner.measure.pipeline import measure
 from runner.measure.serve import _answer
 from runner.results import tuned
 from runner.runtime.compiler import Compiler
-from runner.runtime.discovery import choose_devices
+from runner.runtime.discovery import all_devices, choose_devices
 from runner.tuning import confirm
 from runner.tuning.budget import Budget
 from runner.tuning.search import Search
@@ -129,6 +129,12 @@ def test_it_is_found_and_each_convention_is_told(entry, keys, notes):
     assert found.is_right
     assert shlex.split(as_keys(found.found)) == [f"kernel.{x}" for x in keys.split()]
     assert all(words in note for words, note in zip(notes, found.notes, strict=True))
+
+
+def test_local_memory_follows_the_macro_of_its_tile(device):
+    where = f"kernel.path={CONVENTIONS} device={all_devices().index(device)}"
+    found = described(f"{where} kernel.entry=tiles_in_arguments").found
+    assert (found["kernel.local"], found["kernel.local_bytes"]) == (["TILE"] * 2, "4*TILE*TILE")
 
 
 def test_what_the_host_program_gave_is_found():

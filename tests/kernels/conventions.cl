@@ -85,3 +85,17 @@ kernel void sized(ABC) {
   const int row = get_global_id(1), column = get_global_id(0);
   c[row * SIDE + column] = dot_at(a + row * SIDE, 1, b + column, SIDE, SIDE);
 }
+
+// By rows, for whole tiles, whose room the host gives.
+kernel void tiles_in_arguments(MNK, ABC, local float *from_a, local float *from_b) {
+  const int x = get_local_id(0), y = get_local_id(1);
+  const int column = get_group_id(0) * TILE + x, row = get_group_id(1) * TILE + y;
+  float sum = 0;
+  for (int first = 0; first < k; first += TILE) {
+    from_a[y * TILE + x] = a[row * k + first + x], from_b[y * TILE + x] = b[(first + y) * n + column];
+    barrier(CLK_LOCAL_MEM_FENCE);
+    for (int i = 0; i < TILE; i++) sum += from_a[y * TILE + i] * from_b[i * TILE + x];
+    barrier(CLK_LOCAL_MEM_FENCE);
+  }
+  c[row * n + column] = sum;
+}

@@ -77,6 +77,8 @@ class Wording:
     def _measure(self, changes: Mapping[str, int]) -> Measures | None:
         """With one work-item, or the work-group that is required, which no macro can make crash."""
         keys = _with(self._alone, changes)
+        if changes:  # a quicker build shows as well which elements are written
+            keys["options"] = f"{keys['options'] or ''} -cl-opt-disable"
         found: Footprint | None = self._prober.ask("footprint", keys, self._side)
         if not found:
             return None
@@ -93,6 +95,4 @@ class Wording:
 
 
 def _with(keys: Keys, macros: Mapping[str, int]) -> Keys:
-    """A quicker build shows as well which elements are written."""
-    options = f"{keys['options'] or ''} -cl-opt-disable" if macros else keys["options"]
-    return keys | {"defines": {**keys["defines"], **macros}, "options": options}
+    return keys | {"defines": {**keys["defines"], **macros}}
