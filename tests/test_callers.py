@@ -230,7 +230,8 @@ def test_builds_print_nothing(device, tmp_path, monkeypatch):
         "from runner.runtime.discovery import choose_device;"
         "Compiler(choose_device(sys.argv[1]), cache=False).build(sys.argv[2])"
     )
-    assert program(script, all_devices().index(device), "#warning no\nkernel void f() {}") == []
+    source = "#warning no\nkernel void f(int unused) {}"
+    assert program(script, all_devices().index(device), source) == []
 
 
 def test_ml_dtypes_waits_until_bfloat16_is_named():

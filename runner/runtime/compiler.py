@@ -99,7 +99,7 @@ class Compiler(Builder):
         binary: bytes = program.binaries[0] if self.finishes or self.cache or edits else b""
         files = re.findall(r'^#line 1 "(.*)"', source, re.MULTILINE)
         about: Any = {"device": self.device.facts.name, "file": "".join(files[-1:])}
-        # Drivers cope badly with a program that has no kernel, so they are asked little about one.
+        # Asked for the names where there is no kernel, NVIDIA's driver crashes and Intel's fails.
         names = program.kernel_names if program.num_kernels else ""
         about["kernels"] = names.strip(";").replace(";", " ")
         if _DESCRIBED in options:  # a program that comes from a binary may no longer know

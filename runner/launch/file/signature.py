@@ -29,15 +29,10 @@ Types = Sequence[np.dtype[Any] | None]
 Answers = Callable[[str, int], Array]  # as `Source.answers`
 
 
-def no_kernel(path: object) -> BadInput:
-    return BadInput(
-        f"{path} has no kernel: mark a function with `kernel`, or define the macro that selects one"
-    )
-
-
 def entry_of(signatures: Mapping[str, Sequence[Parameter]], entry: str | None, path: str) -> str:
     if not signatures:
-        raise no_kernel(path)
+        remedy = "mark a function with `kernel`, or define the macro that selects one"
+        raise BadInput(f"{path} has no kernel: {remedy}")
     able = products_among(signatures)
     if entry is None and len(able) > 1:
         raise BadInput(f"{path} has the kernels {', '.join(able)}: name one in kernel.entry")

@@ -11,7 +11,6 @@ from runner.core.errors import BadInput
 from runner.core.kernel import Builder, Parameter
 from runner.core.problem import Array
 from runner.launch.file.macros import in_c
-from runner.launch.file.signature import no_kernel
 from runner.launch.file.text import KernelText, Piece
 
 _LOG_LINES = 40
@@ -42,8 +41,6 @@ class Source(KernelText):
         try:
             return builder.build_described(text + appendix, list(self._passed_on()))
         except cl.Error as failure:
-            if failure.code == cl.status_code.INVALID_PROGRAM_EXECUTABLE:  # on Intel's runtime
-                raise no_kernel(self.path) from None
             raise self._refusal(str(failure), pieces) from None
 
     def answers(self, builder: Builder, defines: Mapping[str, Any], code: str, count: int) -> Array:
