@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from support import written
 
+import runner
 from runner.analysis.answer import answers_of
 from runner.analysis.tables import read_jobs
 from runner.commands.main import main
@@ -117,6 +118,20 @@ def test_advice_starts_from_the_library_and_is_ranked_by_what_it_saves():
     assert found.advice[1].python.startswith("runner.matmul(a, b, kernel='tiled')")
     assert found.headline.startswith("2 of 3 products take 76% of 210 ms under kernel=cublas.")
     assert "Trying x=1 ended as wrong: off" in found.remarks
+
+
+@pytest.mark.parametrize(("alpha", "beta", "bias"), [(1, 0, True), (0.5, -2, False), (3, 1, True)])
+def test_the_python_of_advice_computes_the_same_product(alpha, beta, bias):
+    epilogue = {"alpha": alpha, "beta": beta, "bias": bias}
+    library = {"platform": "NumPy", **epilogue}
+    folder = written("s", job(8, 4, 1, **epilogue), job(8, 4, 2, "numpy", **library))
+    with_trials(folder, job(8, 1, 1, "numpy", **library, batch=4, label="batch for job 1"))
+    batch, kernel = (x.python for x in answer(folder).advice)
+    a, b, c = np.random.default_rng(0).integers(-3, 4, (3, 8, 8)).astype(np.float32)
+    for line in batch, f"c = {kernel}":
+        names = {"runner": runner, "a": a, "b": b, "c": c.copy(), "bias": a[0]}
+        exec(line, names)
+        assert np.array_equal(names["c"], alpha * a @ b + beta * c + bias * a[0])
 
 
 def test_data_that_stays_on_the_device_goes_by_the_kernels_time():

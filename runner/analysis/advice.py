@@ -93,26 +93,22 @@ def _choice(kind: str, before: Row, after: Row) -> tuple[str, str]:
     }
     if after["on_device"]:
         keys = {key: value for key, value in keys.items() if "memory" not in key}
-    arguments = [
-        "a",
-        "b",
-        *(f"{_keyword(x)}={_literal(y)}" for x, y in keys.items() if y != "auto"),
-    ]
+    keywords = [f"{_keyword(x)}={_literal(y)}" for x, y in keys.items() if y != "auto"]
     note = "  # on arrays from runner.empty" * (
         after["host"] == "native" and not after["on_device"]
     )
-    return f"use {kind}", f"runner.matmul({', '.join(arguments)}){note}"
+    return f"use {kind}", _call(after, "a", "b", *keywords) + note
 
 
 def _kept(kind: str, before: Row, after: Row) -> tuple[str, str]:
     name = params_of(after, "memory_params").get("operand", "b")
     a, b = (f"{x}_on_device" if x == name else x for x in "ab")
     change = f"keep {name.upper()} on the device, if it is the same in each call"
-    return change, f"runner.matmul({a}, {b})  # with {name}_on_device from pyopencl.array.to_device"
+    return change, f"{_call(after, a, b)}  # with {name}_on_device from pyopencl.array.to_device"
 
 
 def _resident(kind: str, before: Row, after: Row) -> tuple[str, str]:
-    return "keep all the operands on the device", "runner.matmul(a_on_device, b_on_device)"
+    return "keep all the operands on the device", _call(after, "a_on_device", "b_on_device")
 
 
 def _batch(kind: str, before: Row, after: Row) -> tuple[str, str]:
@@ -140,7 +136,20 @@ _WORDS = {"keep": _kept, "resident": _resident, "batch": _batch, "pad": _pad}
 
 
 def _product(row: Row, of_operator: str = "{}") -> str:
-    return of_operator.format("a @ b") if is_library(row) else "runner.matmul(a, b)"
+    if not is_library(row):
+        return _call(row, "a", "b")
+    problem = problem_of(row)
+    terms = ["a @ b" if problem.alpha == 1 else f"{problem.alpha} * (a @ b)"]
+    terms += [f"{problem.beta} * c"] * bool(problem.beta) + ["bias"] * problem.bias
+    return of_operator.format(" + ".join(terms))
+
+
+def _call(row: Row, *arguments: str) -> str:
+    """With the row's epilogue, or the line would compute another product."""
+    problem = problem_of(row)
+    epilogue = ["bias=bias"] * problem.bias + [f"alpha={problem.alpha}"] * (problem.alpha != 1)
+    epilogue += ["out=c", f"beta={problem.beta}"] * bool(problem.beta)
+    return f"runner.matmul({', '.join([*arguments, *epilogue])})"
 
 
 def _sides(row: Row, name: str) -> Sequence[str]:
